@@ -1,0 +1,43 @@
+//! The flags that say whose session a command belongs to.
+
+use crate::error::Result;
+use crate::ops::{Call, Name};
+use crate::session::{Launch, Request};
+use crate::settings::Home;
+
+#[derive(clap::Args)]
+pub struct Identity {
+    /// The session to work in [default: the calling agent's]
+    #[arg(long, env = "WORKTALLY_SESSION", value_name = "ID")]
+    pub session: Option<String>,
+    /// The session whose ledger also shows this one's records
+    #[arg(long, env = "WORKTALLY_PARENT_SESSION", value_name = "ID")]
+    parent_session: Option<String>,
+    /// The name that the ledger gives this agent
+    #[arg(long, env = "WORKTALLY_AGENT", value_name = "NAME")]
+    agent: Option<String>,
+}
+
+impl Identity {
+    pub fn launch(&self) -> Result<Launch> {
+        Ok(Launch {
+            session: given(&self.session).map(str::parse).transpose()?,
+            parent: given(&self.parent_session).map(str::parse).transpose()?,
+            agent: given(&self.agent).map(str::parse::<Name>).transpose()?.map(String::from),
+            // Empty when it was deleted: absolute paths still work then.
+            folder: std::env::current_dir().unwrap_or_default(),
+        })
+    }
+
+    /// A call made from this shell.
+    pub fn call(&self) -> Result<Call> {
+        let home = Home::locate()?;
+        let session = self.launch()?.resolve(&home, Request::from_shell())?;
+        Ok(Call::new(home, session))
+    }
+}
+
+/// Clients pass on an unset variable as an empty one.
+fn given(value: &Option<String>) -> Option<&str> {
+    value.as_deref().filter(|value| !value.is_empty())
+}

@@ -1,0 +1,14 @@
+//! Everything that runs git or links libgit2. Reads never write the user's index.
+
+pub mod branch;
+mod command;
+pub mod files;
+pub mod objects;
+pub mod remote;
+mod repository;
+pub mod ship;
+pub mod status;
+pub mod version;
+pub mod worktree;
+
+pub use repository::{Head, Repository};

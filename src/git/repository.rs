@@ -1,0 +1,114 @@
+//! Finds the repository that a folder belongs to, and reads its HEAD, revisions and config.
+
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+
+use super::command::Git;
+use crate::error::{Code, Error, Result};
+use crate::text;
+
+/// A repository as seen from one of its work trees. Paths are absolute, with links resolved.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Repository {
+    /// Shared by all its worktrees: objects, refs, config.
+    pub common_dir: PathBuf,
+    /// This worktree's own HEAD and index.
+    pub git_dir: PathBuf,
+    /// The top of the work tree; none in a bare repository or inside `.git`.
+    pub root: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Head {
+    /// None on an unborn branch.
+    pub commit: Option<String>,
+    /// None when detached.
+    pub branch: Option<String>,
+}
+
+impl Repository {
+    /// The repository around `folder`, or `not_a_repository`.
+    pub fn open(folder: &Path) -> Result<Self> {
+        Self::find(folder)?.ok_or_else(|| {
+            let problem = if folder.is_dir() { "is not in a git repository" } else { "is not a folder" };
+            let message = format!("{} {problem}", folder.display());
+            Error::new(
+                Code::NotARepository,
+                message,
+                "name a folder inside a repository, or run `git init` there",
+            )
+        })
+    }
+
+    pub fn find(folder: &Path) -> Result<Option<Self>> {
+        if !folder.is_dir() {
+            return Ok(None);
+        }
+        let mut git = Git::at(folder).args([
+            "rev-parse",
+            "--path-format=absolute",
+            "--git-common-dir",
+            "--git-dir",
+            // Last, because without a work tree git stops here, after printing the other two.
+            "--show-toplevel",
+        ]);
+        let output = git.output()?;
+        let paths: Vec<PathBuf> =
+            output.stdout.lines().map(|line| line.to_path_lossy().into_owned()).collect();
+        match (paths.as_slice(), output.status.success()) {
+            ([common_dir, git_dir, _], true) | ([common_dir, git_dir], false) => Ok(Some(Self {
+                common_dir: common_dir.clone(),
+                git_dir: git_dir.clone(),
+                root: paths.get(2).cloned(),
+            })),
+            ([], _) if output.stderr.contains_str("not a git repository") => Ok(None),
+            ([], _) => Err(git.failure(&output)),
+            _ => Err(Error::invalid(format!("the path {folder:?} holds a line break"), "rename that folder")),
+        }
+    }
+
+    /// What the ledger calls this repository: its main checkout, or the bare folder.
+    pub fn path(&self) -> &Path {
+        match self.common_dir.parent() {
+            Some(checkout) if self.common_dir.ends_with(".git") => checkout,
+            _ => &self.common_dir,
+        }
+    }
+
+    /// The top of the work tree, for operations that need files.
+    pub fn work_tree(&self) -> Result<&Path> {
+        self.root.as_deref().ok_or_else(|| {
+            let message = format!("{} has no work tree", self.git_dir.display());
+            Error::new(Code::NotARepository, message, "name a folder inside a checkout or worktree")
+        })
+    }
+
+    pub fn is_linked_worktree(&self) -> bool {
+        self.git_dir != self.common_dir
+    }
+
+    pub fn head(&self) -> Result<Head> {
+        let branch = self.git().args(["symbolic-ref", "--quiet", "HEAD"]).answer()?;
+        let branch = branch.and_then(|name| Some(name.strip_prefix("refs/heads/")?.to_owned()));
+        Ok(Head { commit: self.find_commit("HEAD")?, branch })
+    }
+
+    /// The commit that `revision` names, if any. One that looks like an option is refused.
+    pub fn find_commit(&self, revision: &str) -> Result<Option<String>> {
+        if revision.is_empty() || revision.starts_with(['-', '^']) || revision.contains('\0') {
+            let message = format!("{:?} is not a revision", text::shorten(revision, 80));
+            return Err(Error::invalid(message, "give a branch, tag or commit; none starts with a dash"));
+        }
+        let verify = ["rev-parse", "--verify", "--quiet", "--end-of-options"];
+        self.git().args(verify).arg(format!("{revision}^{{commit}}")).answer()
+    }
+
+    pub fn config(&self, key: &str) -> Result<Option<String>> {
+        self.git().args(["config", "--get", "--end-of-options", key]).answer()
+    }
+
+    pub(super) fn git(&self) -> Git {
+        Git::at(self.root.as_deref().unwrap_or(&self.git_dir))
+    }
+}

@@ -1,0 +1,215 @@
+//! What spans all ledgers: which sessions exist, who is whose parent, and every worktree.
+//!
+//! Files only grow, so a cache keeps what was read of each and only their tails are parsed.
+//! The JSONL is the truth; the cache may be deleted.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::worktree::{self, Tracked};
+use super::{Entry, Ledger, Record, SessionId, SessionRecord, store};
+use crate::error::Result;
+use crate::settings::Home;
+use crate::system::files;
+use crate::text;
+
+/// The cache is rewritten once this much had to be parsed beyond it.
+const STALE_BYTES: u64 = 256 << 10;
+
+/// Which part of the ledgers a reader wants.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// A session with its children, and theirs.
+    Session(SessionId),
+    /// The sessions that worked in the repository of this [`path`](crate::git::Repository::path).
+    Repo(PathBuf),
+    All,
+}
+
+#[derive(Debug)]
+pub struct Index {
+    folder: PathBuf,
+    /// By file stem.
+    files: BTreeMap<String, Summary>,
+    /// Oldest first. A path that was used again appears once for each life.
+    worktrees: Vec<Tracked>,
+    unreadable: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Summary {
+    inode: u64,
+    length: u64,
+    session: SessionRecord,
+    last_at: Timestamp,
+    repos: BTreeSet<PathBuf>,
+    worktree_records: Vec<Record>,
+}
+
+impl Index {
+    /// Never fails: what cannot be read is reported by [`Index::read`] and hides nothing else.
+    pub fn load(home: &Home) -> Self {
+        // Named by version, because another release keeps other fields of a record.
+        let cache = home.cache().join(concat!("ledgers-", env!("CARGO_PKG_VERSION"), ".json"));
+        let mut cached: HashMap<String, Summary> = std::fs::read(&cache)
+            .ok()
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+            .unwrap_or_default();
+        let folder = home.sessions();
+        let (mut summaries, mut unreadable, mut parsed) = (BTreeMap::new(), Vec::new(), 0);
+        let listing = std::fs::read_dir(&folder).inspect_err(|cause| {
+            if cause.kind() != std::io::ErrorKind::NotFound {
+                unreadable.push(format!("cannot read {}: {cause}", folder.display()));
+            }
+        });
+        for entry in listing.into_iter().flatten().flatten() {
+            let name = entry.file_name();
+            let Some(stem) = name.to_str().and_then(|name| name.strip_suffix(".jsonl")) else { continue };
+            let Some(file) = entry.metadata().ok().filter(|file| file.len() > 0) else { continue };
+            let known =
+                cached.remove(stem).filter(|known| known.inode == file.ino() && known.length <= file.len());
+            let mut summary = known.unwrap_or_else(|| Summary::new(stem, &file));
+            parsed += file.len() - summary.length;
+            match summary.catch_up(&entry.path(), &file) {
+                Ok(()) => drop(summaries.insert(stem.to_owned(), summary)),
+                Err(error) => unreadable.push(error.message),
+            }
+        }
+        if parsed > STALE_BYTES
+            && let Ok(bytes) = serde_json::to_vec(&summaries)
+        {
+            // Listings must work where we may not write.
+            let _ = files::replace(&cache, &bytes);
+        }
+        let records = summaries
+            .values()
+            .flat_map(|file| file.worktree_records.iter().map(|record| (&file.session, record)));
+        Self { worktrees: worktree::fold(records), folder, files: summaries, unreadable }
+    }
+
+    pub fn session(&self, id: &SessionId) -> Option<&SessionRecord> {
+        self.files.get(&id.file_stem()).map(|file| &file.session)
+    }
+
+    /// The sessions in `scope`, each with the time of its last record.
+    pub fn sessions(&self, scope: &Scope) -> Vec<(&SessionRecord, Timestamp)> {
+        self.select(scope).map(|(_, file)| (&file.session, file.last_at)).collect()
+    }
+
+    /// `id`, its parent, and so on upwards.
+    pub fn lineage<'a>(&'a self, id: &'a SessionId) -> Vec<&'a SessionId> {
+        let mut lineage = vec![id];
+        while let Some(parent) = lineage.last().and_then(|last| self.session(last)?.parent.as_ref()) {
+            // Two first records written at the same instant can name each other.
+            if lineage.contains(&parent) {
+                break;
+            }
+            lineage.push(parent);
+        }
+        lineage
+    }
+
+    /// The worktrees in `scope`, newest first, each path once.
+    pub fn worktrees(&self, scope: &Scope) -> Vec<Tracked> {
+        let members: BTreeSet<&SessionId> = self.select(scope).map(|(_, file)| &file.session.id).collect();
+        let mut seen = BTreeSet::new();
+        let belongs = |tracked: &&Tracked| match scope {
+            Scope::Repo(repo) => tracked.record.repo == *repo,
+            _ => tracked.sessions.iter().any(|session| members.contains(session)),
+        };
+        self.worktrees
+            .iter()
+            .rev()
+            .filter(belongs)
+            .filter(|tracked| seen.insert(&tracked.record.path))
+            .cloned()
+            .collect()
+    }
+
+    /// The newest worktree recorded at exactly `path`, by any session.
+    pub fn worktree(&self, path: &Path) -> Option<&Tracked> {
+        self.worktrees.iter().rev().find(|tracked| tracked.record.path == path)
+    }
+
+    /// Every worktree ever recorded, newest first, earlier lives of a path included.
+    pub fn history(&self) -> impl Iterator<Item = &Tracked> {
+        self.worktrees.iter().rev()
+    }
+
+    /// The whole ledgers in `scope`, and a warning for each one that is damaged.
+    pub fn read(&self, scope: &Scope) -> (Vec<Ledger>, Vec<String>) {
+        let (mut ledgers, mut warnings) = (Vec::new(), self.unreadable.clone());
+        for (stem, file) in self.select(scope) {
+            let path = self.folder.join(format!("{stem}.jsonl"));
+            match store::read_from(&path, 0) {
+                Ok(tail) => {
+                    if tail.damaged > 0 {
+                        let lines = text::count(tail.damaged, "torn or unknown line");
+                        warnings.push(format!("{lines} skipped in {}", path.display()));
+                    }
+                    ledgers.push(Ledger { session: file.session.clone(), records: tail.records });
+                }
+                Err(error) => warnings.push(error.message),
+            }
+        }
+        (ledgers, warnings)
+    }
+
+    fn select(&self, scope: &Scope) -> impl Iterator<Item = (&String, &Summary)> {
+        let own = match scope {
+            Scope::Session(id) => id.file_stem(),
+            _ => String::new(),
+        };
+        self.files.iter().filter(move |(stem, file)| match scope {
+            Scope::All => true,
+            Scope::Repo(repo) => file.repos.contains(repo),
+            Scope::Session(id) => {
+                let descends = |parent: &SessionId| self.lineage(parent).contains(&id);
+                **stem == own || file.session.id == *id || file.session.parent.as_ref().is_some_and(descends)
+            }
+        })
+    }
+}
+
+impl Summary {
+    fn new(stem: &str, file: &Metadata) -> Self {
+        Self {
+            inode: file.ino(),
+            length: 0,
+            session: SessionRecord::bare(SessionId::from_file_stem(stem)),
+            last_at: Timestamp::UNIX_EPOCH,
+            repos: BTreeSet::new(),
+            worktree_records: Vec::new(),
+        }
+    }
+
+    fn catch_up(&mut self, path: &Path, file: &Metadata) -> Result<()> {
+        if file.len() == self.length {
+            return Ok(());
+        }
+        let tail = store::read_from(path, self.length)?;
+        for (position, record) in tail.records.into_iter().enumerate() {
+            self.last_at = self.last_at.max(record.at);
+            match &record.entry {
+                Entry::Session(session) if self.length == 0 && position == 0 => {
+                    self.repos.extend(session.repo.clone());
+                    self.session = session.clone();
+                }
+                Entry::Worktree(worktree) => {
+                    self.repos.insert(worktree.repo.clone());
+                    self.worktree_records.push(record);
+                }
+                Entry::Visit(_) => self.worktree_records.push(record),
+                Entry::Checkpoint(checkpoint) => drop(self.repos.insert(checkpoint.repo.clone())),
+                Entry::Session(_) | Entry::Pr(_) => {}
+            }
+        }
+        self.length = tail.end;
+        Ok(())
+    }
+}

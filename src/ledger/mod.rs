@@ -1,0 +1,18 @@
+//! The ledgers: one append-only JSON Lines file for each session, folded on read.
+//!
+//! A record is on disk before `append` returns. A line that cannot be read is counted and
+//! skipped, never rewritten.
+
+pub mod checkpoint;
+mod index;
+pub mod pr;
+pub mod pr_key;
+mod record;
+mod session_id;
+mod store;
+pub mod worktree;
+
+pub use index::{Index, Scope};
+pub use record::{Entry, Record, SessionRecord};
+pub use session_id::SessionId;
+pub use store::{Ledger, append, is_started};

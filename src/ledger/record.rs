@@ -1,0 +1,68 @@
+//! One line of a ledger. Fields and kinds may be added; none is ever renamed.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::SessionId;
+use super::checkpoint::CheckpointRecord;
+use super::pr::PrRecord;
+use super::worktree::{VisitRecord, WorktreeRecord};
+
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    v: u32,
+    #[serde(flatten)]
+    pub entry: Entry,
+    pub at: Timestamp,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Entry {
+    Session(SessionRecord),
+    Pr(Box<PrRecord>),
+    Worktree(Box<WorktreeRecord>),
+    Visit(VisitRecord),
+    Checkpoint(Box<CheckpointRecord>),
+}
+
+/// A ledger's first line, which fixes the session's parent.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SessionRecord {
+    pub id: SessionId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<SessionId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client: Option<String>,
+    /// The repository that the session started in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repo: Option<PathBuf>,
+}
+
+impl Record {
+    pub fn now(entry: Entry) -> Self {
+        Self { v: VERSION, entry, at: Timestamp::now() }
+    }
+
+    /// `None` for a torn line, an unknown kind or another version of the format.
+    pub(super) fn parse(line: &[u8]) -> Option<Self> {
+        serde_json::from_slice(line).ok().filter(|record: &Self| record.v == VERSION)
+    }
+}
+
+impl SessionRecord {
+    pub fn bare(id: SessionId) -> Self {
+        Self { id, parent: None, agent: None, client: None, repo: None }
+    }
+
+    /// Who wrote this session's records, where a record names no agent of its own.
+    pub fn agent_name(&self) -> Option<String> {
+        self.agent.clone().or_else(|| self.parent.as_ref().map(|_| self.id.to_string()))
+    }
+}

@@ -1,0 +1,27 @@
+//! Worktrees, checkpoints and pull requests for coding agents, with a ledger that loses nothing.
+//!
+//! The product is the `worktally` binary; this crate exposes only its entry point.
+//! `docs/architecture.md` maps the modules.
+
+mod accounts;
+mod checkpoint;
+mod cli;
+mod dashboard;
+mod error;
+mod git;
+mod github;
+mod hook;
+mod install;
+mod ledger;
+mod mcp;
+mod observer;
+mod ops;
+mod proxy;
+mod session;
+mod settings;
+mod system;
+mod text;
+mod tui;
+mod worktree;
+
+pub use cli::run;

@@ -1,0 +1,1 @@
+//! Finds pull requests in tool calls.

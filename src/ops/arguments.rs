@@ -1,0 +1,171 @@
+//! Turns the arguments that models really send into a tool's input, or says what is wrong.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::str::FromStr;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Number, Value};
+
+use crate::error::{Code, Error, Result};
+use crate::text;
+
+/// Arguments that a client adds to every tool by itself.
+pub const CLIENT_ADDED: &[&str] = &["wait_for_previous"];
+
+const NAME_BYTES: usize = 256;
+
+/// Text of 1 to 256 bytes, for a branch, workspace, agent, label or the like.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Name(String);
+
+/// A [`Name`] that may also come as a number, such as a PR or a checkpoint.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct NumberOrText(Name);
+
+pub(super) fn parse<T: DeserializeOwned>(
+    tool: &str,
+    schema: &Value,
+    mut arguments: Map<String, Value>,
+) -> Result<T> {
+    let properties = schema["properties"].as_object().cloned().unwrap_or_default();
+    let valid = || properties.keys().map(String::as_str);
+    let usage = format!("{tool} takes: {}", text::list(valid(), usize::MAX));
+    arguments.retain(|name, _| !CLIENT_ADDED.contains(&name.as_str()));
+    for (name, value) in &mut arguments {
+        // Refused, not ignored: a misspelt `dry_run` must not revert anything.
+        let Some(property) = properties.get(name) else {
+            let guess = text::nearest(name, valid()).map(|nearest| format!("did you mean `{nearest}`? "));
+            let message = format!("unknown argument `{}`; nothing was changed", text::one_line(name, 64));
+            return Err(Error::invalid(message, guess.unwrap_or_default() + &usage));
+        };
+        if let Some(tidy) = as_meant(property, value) {
+            *value = tidy;
+        }
+    }
+    arguments.retain(|_, value| !value.is_null());
+    serde_path_to_error::deserialize(Value::Object(arguments)).map_err(|cause| {
+        let place =
+            cause.path().iter().next().map(|_| format!("argument `{}`: ", cause.path())).unwrap_or_default();
+        // One of our own checked types refused: keep its code and its hint.
+        let said = cause.inner().to_string();
+        let own = || {
+            let (code, rest) = said.strip_prefix("error[")?.split_once("]: ")?;
+            let (message, hint) = rest.rsplit_once("\nhint: ")?;
+            Some(Error::new(serde_json::from_value(code.into()).ok()?, format!("{place}{message}"), hint))
+        };
+        own().unwrap_or_else(|| Error::invalid(format!("{place}{}", text::one_line(&said, 300)), usage))
+    })
+}
+
+/// The value in the schema's own form, where only its spelling differs.
+fn as_meant(property: &Value, value: &Value) -> Option<Value> {
+    if let (Some(choices), Some(typed)) = (property["enum"].as_array(), value.as_str()) {
+        let typed = typed.trim().to_lowercase().replace([' ', '-'], "_");
+        return choices.iter().find(|&choice| *choice == typed).cloned();
+    }
+    if property["type"] != "integer" && property["type"] != "number" {
+        return None;
+    }
+    let number: Number = match value {
+        Value::String(text) => text.trim().parse().ok()?,
+        Value::Number(number) => number.clone(),
+        _ => return None,
+    };
+    let whole = number.as_f64().filter(|float| number.is_f64() && float.fract() == 0.0 && float.abs() < 1e15);
+    Some(whole.map_or(number.into(), |float| (float as i64).into()))
+}
+
+impl Name {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl NumberOrText {
+    pub fn as_str(&self) -> &str {
+        self.0.as_str().trim()
+    }
+}
+
+impl TryFrom<String> for Name {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        if text.len() > NAME_BYTES {
+            let message = format!("a name of {} bytes is over the limit of {NAME_BYTES}", text.len());
+            return Err(Error::new(Code::TooLarge, message, "shorten it"));
+        }
+        if text.trim().is_empty() || text.contains('\0') {
+            return Err(Error::invalid(
+                "a name cannot be blank or hold a NUL",
+                "give some text, or leave it out",
+            ));
+        }
+        Ok(Self(text))
+    }
+}
+
+impl TryFrom<Value> for NumberOrText {
+    type Error = Error;
+
+    fn try_from(value: Value) -> Result<Self> {
+        match value {
+            Value::String(text) => text.parse(),
+            Value::Number(number) => number.to_string().trim_end_matches(".0").parse(),
+            _ => Err(Error::invalid("expected text or a number", "give one of those")),
+        }
+    }
+}
+
+impl FromStr for Name {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        text.to_owned().try_into()
+    }
+}
+
+impl FromStr for NumberOrText {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        text.parse().map(Self)
+    }
+}
+
+impl From<Name> for String {
+    fn from(name: Name) -> Self {
+        name.0
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+impl JsonSchema for Name {
+    fn schema_name() -> Cow<'static, str> {
+        "Name".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string"})
+    }
+}
+
+impl JsonSchema for NumberOrText {
+    fn schema_name() -> Cow<'static, str> {
+        "NumberOrText".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": ["string", "integer"]})
+    }
+}

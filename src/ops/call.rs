@@ -1,0 +1,128 @@
+//! Everything an operation knows about the call that it serves.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::error::{Code, Error, Result};
+use crate::git::Repository;
+use crate::ledger::pr::Via;
+use crate::ledger::{Entry, Index, Scope};
+use crate::session::Session;
+use crate::settings::{Home, Settings};
+use crate::system::{Cancel, files};
+use crate::text;
+
+/// Receives a line of progress from long work.
+pub type Progress = Arc<dyn Fn(&str) + Send + Sync>;
+
+/// The proxied GitHub MCP server, for reads that have no token.
+pub trait Upstream: Send + Sync {
+    /// The GitHub host that it serves.
+    fn host(&self) -> &str;
+
+    /// The text of a successful result.
+    fn call_tool(&self, name: &str, arguments: Value, cancel: &Cancel) -> Result<String>;
+}
+
+#[derive(Clone)]
+pub struct Call {
+    pub home: Home,
+    pub session: Session,
+    /// The name that the ledger gives this call.
+    pub tool: String,
+    /// Under `--read-only`, nothing but the ledger may change.
+    pub read_only: bool,
+    /// Whether the result goes to a model, and so has to stay small.
+    pub bounded: bool,
+    pub cancel: Cancel,
+    pub progress: Progress,
+    pub upstream: Option<Arc<dyn Upstream>>,
+}
+
+impl Call {
+    pub fn new(home: Home, session: Session) -> Self {
+        Self {
+            home,
+            session,
+            tool: String::new(),
+            read_only: false,
+            bounded: false,
+            cancel: Cancel::default(),
+            progress: Arc::new(|_| {}),
+            upstream: None,
+        }
+    }
+
+    /// How many characters the result may have. Tools that page use it; others are cut to fit.
+    pub fn budget(&self) -> Option<usize> {
+        self.bounded.then_some(super::budget::CHARACTERS)
+    }
+
+    pub fn record(&self, entries: Vec<Entry>) -> Result<()> {
+        self.session.record(&self.home, entries)
+    }
+
+    pub fn via(&self) -> Via {
+        Via {
+            tool: self.tool.clone(),
+            tool_call_id: self.session.tool_call_id.clone(),
+            agent_id: self.session.agent().map(str::to_owned),
+        }
+    }
+
+    /// A folder argument, by default the caller's own, resolved and within `allowed_roots`.
+    pub fn folder(&self, typed: Option<&Path>) -> Result<PathBuf> {
+        let folder = files::resolve(&self.session.folder, typed.unwrap_or(Path::new("")));
+        if !folder.is_absolute() {
+            let message = "the folder that worktally started in is gone";
+            return Err(Error::new(Code::NotFound, message, "give an absolute path"));
+        }
+        // A project may keep its worktrees elsewhere; those are judged by their repository.
+        if let Err(refusal) = Settings::user(&self.home)?.allow_folder(&folder) {
+            let recorded =
+                Index::load(&self.home).history().any(|tracked| folder.starts_with(&tracked.record.path));
+            if !recorded {
+                return Err(refusal);
+            }
+        }
+        Ok(folder)
+    }
+
+    /// Like [`Call::folder`], for tools that would do harm in the wrong work tree.
+    ///
+    /// A subagent's calls often seem to come from the main checkout, so while the session has
+    /// worktrees and the caller is in none of them, the folder has to be named.
+    pub fn certain_folder(&self, cwd: Option<&Path>) -> Result<PathBuf> {
+        let folder = self.folder(cwd)?;
+        if cwd.is_some() {
+            return Ok(folder);
+        }
+        let worktrees = Index::load(&self.home).worktrees(&Scope::Session(self.session.id.clone()));
+        let active: Vec<&Path> = worktrees
+            .iter()
+            .filter(|tracked| tracked.is_live() && tracked.record.path.exists())
+            .map(|tracked| tracked.record.path.as_path())
+            .collect();
+        if active.is_empty() || active.iter().any(|path| folder.starts_with(path)) {
+            return Ok(folder);
+        }
+        let choices = text::list(active.iter().map(|path| path.display()), 10);
+        Err(Error::new(
+            Code::AmbiguousWorktree,
+            format!(
+                "this session has worktrees, but the call came from {}; nothing was changed",
+                folder.display()
+            ),
+            format!("pass `cwd`: that folder, or one of {choices}"),
+        ))
+    }
+
+    /// The repository around a resolved folder, with its settings.
+    pub fn repository(&self, folder: &Path) -> Result<(Repository, Settings)> {
+        let repository = Repository::open(folder)?;
+        let settings = Settings::of_repository(&self.home, &repository)?;
+        Ok((repository, settings))
+    }
+}

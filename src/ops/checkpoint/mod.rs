@@ -1,0 +1,5 @@
+//! The checkpoint toolset.
+
+use super::AnyTool;
+
+pub const TOOLS: &[&dyn AnyTool] = &[];

@@ -1,0 +1,5 @@
+//! The CI toolset.
+
+use super::AnyTool;
+
+pub const TOOLS: &[&dyn AnyTool] = &[];

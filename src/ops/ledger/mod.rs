@@ -1,0 +1,5 @@
+//! The ledger toolset.
+
+use super::AnyTool;
+
+pub const TOOLS: &[&dyn AnyTool] = &[];

@@ -1,0 +1,1 @@
+//! Records the pull requests that a finished tool call touched.

@@ -1,0 +1,5 @@
+//! The pull-request toolset.
+
+use super::AnyTool;
+
+pub const TOOLS: &[&dyn AnyTool] = &[];

@@ -1,0 +1,5 @@
+//! The release toolset.
+
+use super::AnyTool;
+
+pub const TOOLS: &[&dyn AnyTool] = &[];

@@ -1,0 +1,5 @@
+//! The repo toolset.
+
+use super::AnyTool;
+
+pub const TOOLS: &[&dyn AnyTool] = &[];

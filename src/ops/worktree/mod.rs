@@ -1,0 +1,5 @@
+//! The worktree toolset.
+
+use super::AnyTool;
+
+pub const TOOLS: &[&dyn AnyTool] = &[];

@@ -1,0 +1,90 @@
+//! Who is calling: the session, the agent and the folder, resolved anew for each call.
+
+mod client;
+mod resolve;
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub use self::client::Client;
+pub use self::resolve::{Launch, Request};
+use crate::error::Result;
+use crate::git::Repository;
+use crate::ledger::{self, Entry, Index, SessionId, SessionRecord};
+use crate::settings::Home;
+
+#[derive(Clone, Debug)]
+pub struct Session {
+    pub id: SessionId,
+    pub source: Source,
+    /// Asked for with `--parent-session`; it counts only at the session's first record.
+    pub parent: Option<SessionId>,
+    /// The whole session's name, from `--agent`.
+    pub name: Option<String>,
+    /// A subagent inside the client, where the client names one.
+    pub agent_id: Option<String>,
+    pub tool_call_id: Option<String>,
+    pub client: Client,
+    /// Where relative paths start.
+    pub folder: PathBuf,
+}
+
+/// Where the session's id came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    Flag,
+    Argument,
+    Meta,
+    Hook,
+    Env,
+    Fallback,
+}
+
+impl Session {
+    /// The most exact name of whoever is calling.
+    pub fn agent(&self) -> Option<&str> {
+        self.agent_id.as_deref().or(self.name.as_deref())
+    }
+
+    /// Writes `entries` to this session's ledger, durably.
+    pub fn record(&self, home: &Home, entries: Vec<Entry>) -> Result<()> {
+        if entries.is_empty() {
+            return Ok(());
+        }
+        let first = if ledger::is_started(home, &self.id) {
+            SessionRecord::bare(self.id.clone())
+        } else {
+            self.first_record(home)
+        };
+        ledger::append(home, &first, entries)
+    }
+
+    fn first_record(&self, home: &Home) -> SessionRecord {
+        let index = Index::load(home);
+        let host = || {
+            let mut live = index.history().filter(|tracked| tracked.is_live());
+            let around = live.find(|tracked| {
+                self.folder.starts_with(&tracked.record.path)
+                    || tracked.workspace_path() == Some(&self.folder)
+            });
+            Some(around?.owner.clone())
+        };
+        SessionRecord {
+            id: self.id.clone(),
+            parent: self
+                .parent
+                .clone()
+                .or_else(host)
+                .filter(|parent| !index.lineage(parent).contains(&&self.id)),
+            agent: self.name.clone(),
+            client: Some(self.client.name().to_owned()),
+            repo: Repository::find(&self.folder)
+                .ok()
+                .flatten()
+                .map(|repository| repository.path().to_owned()),
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! The home folder. It is not under XDG, because clients strip those variables from servers
+//! but not from hooks, and both must find one ledger.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Result};
+use crate::system::{Lock, files};
+
+/// Nothing is created until something is written, so listings work where we may not write.
+#[derive(Clone, Debug)]
+pub struct Home(PathBuf);
+
+impl Home {
+    pub fn locate() -> Result<Self> {
+        let named = std::env::var_os("WORKTALLY_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+        let path = named.or_else(|| Some(std::env::home_dir()?.join(".worktally")));
+        let path =
+            path.ok_or_else(|| Error::invalid("there is no home folder", "set HOME or WORKTALLY_HOME"))?;
+        Ok(Self(files::resolve(&std::env::current_dir().unwrap_or_default(), path)))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn join(&self, relative: impl AsRef<Path>) -> PathBuf {
+        self.0.join(relative)
+    }
+
+    pub fn config(&self) -> PathBuf {
+        self.join("config.toml")
+    }
+
+    pub fn sessions(&self) -> PathBuf {
+        self.join("sessions")
+    }
+
+    pub fn attic(&self) -> PathBuf {
+        self.join("attic")
+    }
+
+    /// Whatever is in here may be deleted at any time.
+    pub fn cache(&self) -> PathBuf {
+        self.join("cache")
+    }
+
+    /// Covers registering and unregistering the worktrees of one repository.
+    pub fn lock_repository(&self, common_dir: &Path) -> Result<Lock> {
+        self.lock("repository", common_dir)
+    }
+
+    /// Covers capture, revert and removal in one work tree. Taken before the repository's lock.
+    pub fn lock_worktree(&self, root: &Path) -> Result<Lock> {
+        self.lock("worktree", root)
+    }
+
+    pub fn lock(&self, purpose: &str, subject: &Path) -> Result<Lock> {
+        Lock::at(&self.join("locks").join(format!("{purpose}-{}", files::path_digest(subject))))
+    }
+}

@@ -1,0 +1,164 @@
+//! Settings: the user's `config.toml`, overridden by a repository's `.worktally.toml`.
+//!
+//! They are read for each call, so an edit needs no restart.
+
+mod file;
+mod home;
+pub mod trust;
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use self::file::File;
+pub use self::file::GitHub;
+pub use self::home::Home;
+use crate::error::{Code, Error, Result};
+use crate::git::Repository;
+use crate::system::files;
+
+pub const PROJECT_FILE: &str = ".worktally.toml";
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub worktree: WorktreeSettings,
+    pub checkpoint: CheckpointSettings,
+    pub github: GitHub,
+    allowed_roots: Option<Vec<PathBuf>>,
+    /// What the project file asked for and did not get.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct WorktreeSettings {
+    pub root: PathBuf,
+    pub setup: Option<Setup>,
+    pub disposable: Vec<String>,
+    pub idle_days: u32,
+    pub auto_prune: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Setup {
+    pub argv: Vec<String>,
+    pub trusted: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CheckpointSettings {
+    pub auto: Auto,
+    /// Empty means every file.
+    pub step_globs: Vec<String>,
+    pub max_file_mb: u32,
+    pub filters: Vec<String>,
+    pub keep_days: u32,
+}
+
+/// What hooks capture by themselves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Auto {
+    Step,
+    Turn,
+    Off,
+}
+
+impl Settings {
+    /// The user's settings alone.
+    pub fn user(home: &Home) -> Result<Self> {
+        let File { allowed_roots, worktree, checkpoint, github } = File::read(&home.config())?;
+        let resolve = |path: PathBuf| files::resolve(home.path(), path);
+        let words = |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect();
+        Ok(Self {
+            worktree: WorktreeSettings {
+                root: resolve(worktree.root.unwrap_or_else(|| "worktrees".into())),
+                setup: worktree.setup.and_then(|argv| Setup::new(argv, true)),
+                disposable: worktree
+                    .disposable
+                    .unwrap_or_else(|| words(&["node_modules", "target", ".venv", "__pycache__"])),
+                idle_days: worktree.idle_days.unwrap_or(3),
+                auto_prune: worktree.auto_prune.unwrap_or(false),
+            },
+            checkpoint: CheckpointSettings {
+                auto: checkpoint.auto.unwrap_or(Auto::Step),
+                step_globs: checkpoint.step_globs.unwrap_or_default(),
+                max_file_mb: checkpoint.max_file_mb.unwrap_or(20),
+                filters: checkpoint.filters.unwrap_or_else(|| words(&["lfs", "git-crypt", "crypt"])),
+                keep_days: checkpoint.keep_days.unwrap_or(30),
+            },
+            github: github.unwrap_or_default(),
+            allowed_roots: allowed_roots.map(|roots| roots.into_iter().map(resolve).collect()),
+            warnings: Vec::new(),
+        })
+    }
+
+    /// The settings for work in `repository`, which must be within `allowed_roots`.
+    pub fn of_repository(home: &Home, repository: &Repository) -> Result<Self> {
+        let mut settings = Self::user(home)?;
+        settings.allow(repository.path())?;
+        let Some(root) = &repository.root else { return Ok(settings) };
+        settings.allow_folder(root)?;
+        let path = root.join(PROJECT_FILE);
+        let file = File::read(&path)?;
+        let trusted = trust::Request::of(repository, &file).is_some_and(|request| request.is_granted(home));
+        settings.overlay(&path, file, trusted, repository.path());
+        Ok(settings)
+    }
+
+    /// The settings for work in a folder outside git.
+    pub fn of_folder(home: &Home, folder: &Path) -> Result<Self> {
+        let mut settings = Self::user(home)?;
+        settings.allow_folder(folder)?;
+        let path = folder.join(PROJECT_FILE);
+        settings.overlay(&path, File::read(&path)?, false, folder);
+        Ok(settings)
+    }
+
+    /// Refuses a resolved path outside `allowed_roots`. Worktrees that we made count as inside.
+    pub fn allow_folder(&self, folder: &Path) -> Result<()> {
+        if folder.starts_with(&self.worktree.root) { Ok(()) } else { self.allow(folder) }
+    }
+
+    fn allow(&self, path: &Path) -> Result<()> {
+        match &self.allowed_roots {
+            Some(roots) if !roots.iter().any(|root| path.starts_with(root)) => Err(Error::new(
+                Code::NotAllowed,
+                format!("{} is outside allowed_roots", path.display()),
+                "work inside one of them, or ask the user to add it to allowed_roots in config.toml",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    fn overlay(&mut self, path: &Path, file: File, trusted: bool, top: &Path) {
+        let path = path.display();
+        let ignored =
+            |key: &str| format!("{path}: `{key}` is ignored, because only the user's config.toml may set it");
+        self.warnings.extend(file.user_keys().map(ignored));
+        match file.worktree.root {
+            Some(root) if trusted => self.worktree.root = files::resolve(top, root),
+            Some(_) => self
+                .warnings
+                .push(format!("{path}: `worktree.root` is ignored until you run `worktally trust`")),
+            None => {}
+        }
+        overwrite(&mut self.worktree.setup, file.worktree.setup.map(|argv| Setup::new(argv, trusted)));
+        overwrite(&mut self.worktree.idle_days, file.worktree.idle_days);
+        overwrite(&mut self.checkpoint.auto, file.checkpoint.auto);
+        overwrite(&mut self.checkpoint.step_globs, file.checkpoint.step_globs);
+        overwrite(&mut self.checkpoint.max_file_mb, file.checkpoint.max_file_mb);
+        overwrite(&mut self.checkpoint.filters, file.checkpoint.filters);
+    }
+}
+
+impl Setup {
+    fn new(argv: Vec<String>, trusted: bool) -> Option<Self> {
+        (!argv.is_empty()).then_some(Self { argv, trusted })
+    }
+}
+
+fn overwrite<T>(setting: &mut T, value: Option<T>) {
+    if let Some(value) = value {
+        *setting = value;
+    }
+}

@@ -1,0 +1,69 @@
+//! Kernel file locks. They die with their process, so none is ever stale.
+
+use std::fs::{File, TryLockError};
+use std::io;
+use std::path::Path;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use crate::error::{Code, Error, IoContext, Result};
+use crate::system::files;
+
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Held until dropped. Not reentrant: taking it twice in one call waits for itself.
+#[derive(Debug)]
+#[must_use]
+pub struct Lock(File);
+
+impl Lock {
+    /// Locks a file that exists only to be locked, creating it if need be.
+    pub fn at(path: &Path) -> Result<Self> {
+        Self::exclusive(&files::open_append(path)?, path)
+    }
+
+    /// Like [`Lock::at`], but `None` when someone else holds it.
+    pub fn try_at(path: &Path) -> Result<Option<Self>> {
+        let file = files::open_append(path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(cause)) => Err(Error::io("lock", path, &cause)),
+        }
+    }
+
+    pub fn exclusive(file: &File, path: &Path) -> Result<Self> {
+        Self::take(file, path, File::try_lock, File::lock)
+    }
+
+    pub fn shared(file: &File, path: &Path) -> Result<Self> {
+        Self::take(file, path, File::try_lock_shared, File::lock_shared)
+    }
+
+    fn take(
+        file: &File,
+        path: &Path,
+        attempt: fn(&File) -> Result<(), TryLockError>,
+        wait: fn(&File) -> io::Result<()>,
+    ) -> Result<Self> {
+        let file = file.try_clone().cannot("lock", path)?;
+        if attempt(&file).is_ok() {
+            return Ok(Self(file));
+        }
+        // The kernel queues waiters but has no timeout; polling instead would starve some of them.
+        let (sender, receiver) = mpsc::channel();
+        std::thread::spawn(move || sender.send(wait(&file).map(|()| Self(file))));
+        let busy = |_| {
+            let message = format!("another process has held {} for {} s", path.display(), PATIENCE.as_secs());
+            Error::new(Code::Busy, message, "try again when it has finished")
+        };
+        receiver.recv_timeout(PATIENCE).map_err(busy)?.cannot("lock", path)
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing is not enough while a copy of the descriptor lives on.
+        let _ = self.0.unlock();
+    }
+}

@@ -1,0 +1,9 @@
+//! What worktally needs of the operating system. Platform code lives here.
+
+mod cancel;
+pub mod files;
+mod lock;
+pub mod process;
+
+pub use cancel::Cancel;
+pub use lock::Lock;

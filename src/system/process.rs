@@ -1,0 +1,143 @@
+//! Runs other programs: by argv, in their own process group, with a deadline.
+//!
+//! Every running group is known here, so that none outlives worktally's orderly exit.
+
+use std::collections::BTreeSet;
+use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Output, Stdio};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+
+use crate::system::Cancel;
+
+const TICK: Duration = Duration::from_millis(20);
+/// Time between SIGTERM and SIGKILL, in which git removes its lock and temporary files.
+const GRACE: Duration = Duration::from_millis(500);
+
+static GROUPS: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
+
+/// A child's process group. While this lives, [`end_all`] ends it.
+#[derive(Debug)]
+pub struct Group(u32);
+
+impl Group {
+    /// `leader` must have been spawned with `process_group(0)`.
+    pub fn led_by(leader: u32) -> Self {
+        groups().insert(leader);
+        Self(leader)
+    }
+
+    /// Asks every member to end, then kills those that did not.
+    pub fn end(&self) {
+        end(&[self.0]);
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        groups().remove(&self.0);
+    }
+}
+
+/// Ends every program that is still running. Called on the way out.
+pub fn end_all() {
+    end(&Vec::from_iter(groups().iter().copied()));
+}
+
+/// Runs `command` to its end. Fails with `TimedOut` or `Interrupted` after ending its whole group.
+pub fn run(command: &mut Command, input: &[u8], deadline: Duration, cancel: &Cancel) -> io::Result<Output> {
+    let stdin = if input.is_empty() { Stdio::null() } else { Stdio::piped() };
+    let mut child =
+        command.process_group(0).stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let group = Group::led_by(child.id());
+    if let Some(mut stdin) = child.stdin.take() {
+        let input = input.to_vec();
+        std::thread::spawn(move || stdin.write_all(&input));
+    }
+    collect(&mut child, Instant::now() + deadline, cancel).inspect_err(|_| {
+        // Reaped on the side, because a zombie would count as a living member.
+        std::thread::spawn(move || child.wait());
+        group.end();
+    })
+}
+
+/// Reads until the child has exited, not until its pipes close: a hook may leave a daemon on them.
+fn collect(child: &mut Child, deadline: Instant, cancel: &Cancel) -> io::Result<Output> {
+    let mut stdout = Pipe::new(child.stdout.take())?;
+    let mut stderr = Pipe::new(child.stderr.take())?;
+    let mut pause = Duration::from_micros(20);
+    loop {
+        let status = child.try_wait()?;
+        stdout.drain()?;
+        stderr.drain()?;
+        if let Some(status) = status {
+            return Ok(Output { status, stdout: stdout.bytes, stderr: stderr.bytes });
+        }
+        if Instant::now() > deadline {
+            return Err(io::ErrorKind::TimedOut.into());
+        }
+        cancel.check().map_err(|_| io::ErrorKind::Interrupted)?;
+        let mut open: Vec<PollFd<'_>> = stdout.readable().into_iter().chain(stderr.readable()).collect();
+        if open.is_empty() {
+            // The pipes close an instant before the exit can be seen.
+            std::thread::sleep(pause);
+            pause = TICK.min(pause * 3 / 2);
+        } else {
+            // Its only failure is a signal, and the loop covers that.
+            let _ = poll(&mut open, Timespec::try_from(TICK).ok().as_ref());
+        }
+    }
+}
+
+struct Pipe<R> {
+    source: Option<R>,
+    bytes: Vec<u8>,
+}
+
+impl<R: Read + AsFd> Pipe<R> {
+    fn new(source: Option<R>) -> io::Result<Self> {
+        if let Some(source) = &source {
+            rustix::io::ioctl_fionbio(source, true)?;
+        }
+        Ok(Self { source, bytes: Vec::new() })
+    }
+
+    fn drain(&mut self) -> io::Result<()> {
+        // More than any pipe holds, yet bounded, so an endless writer still meets the deadline.
+        const ROUND: u64 = 4 << 20;
+        let Some(source) = &mut self.source else { return Ok(()) };
+        match source.take(ROUND).read_to_end(&mut self.bytes) {
+            Ok(read) if (read as u64) < ROUND => self.source = None,
+            Err(cause) if cause.kind() != io::ErrorKind::WouldBlock => return Err(cause),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn readable(&self) -> Option<PollFd<'_>> {
+        self.source.as_ref().map(|source| PollFd::new(source, PollFlags::IN))
+    }
+}
+
+fn groups() -> MutexGuard<'static, BTreeSet<u32>> {
+    GROUPS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn end(leaders: &[u32]) {
+    let mut alive: Vec<Pid> =
+        leaders.iter().filter_map(|&leader| Pid::from_raw(leader.try_into().ok()?)).collect();
+    alive.retain(|&group| kill_process_group(group, Signal::TERM).is_ok());
+    let start = Instant::now();
+    while !alive.is_empty() && start.elapsed() < GRACE {
+        std::thread::sleep(Duration::from_millis(5));
+        alive.retain(|&group| test_kill_process_group(group).is_ok());
+    }
+    for group in alive {
+        let _ = kill_process_group(group, Signal::KILL);
+    }
+}

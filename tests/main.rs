@@ -1,0 +1,9 @@
+//! Drives the real binary over stdio against real git repositories, in a sealed HOME.
+
+mod checkpoints;
+mod github;
+mod hooks;
+mod server;
+mod support;
+mod views;
+mod worktrees;
