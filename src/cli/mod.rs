@@ -5,6 +5,7 @@ mod call;
 mod clients;
 mod identity;
 mod output;
+mod serve;
 mod storage;
 mod views;
 mod worktree_setup;
@@ -25,6 +26,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Serve(serve::Args),
     Call(call::Args),
     #[command(flatten)]
     Views(views::Command),
@@ -52,6 +54,7 @@ pub fn run() -> ExitCode {
 impl Command {
     fn run(self) -> Result<()> {
         match self {
+            Self::Serve(args) => args.run(),
             Self::Call(args) => args.run(),
             Self::Views(command) => command.run(),
             Self::Clients(command) => command.run(),
