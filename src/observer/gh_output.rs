@@ -1,0 +1,130 @@
+//! Decides what a script's runs of `gh` did, from their arguments and their one shared output.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use super::gh::{Run, Verb};
+use super::sighting::{Sighting, Sightings};
+use super::{BaseRepo, Finished, links, objects};
+use crate::ledger::pr_key::{PrKey, RepoKey};
+
+/// `None` if nothing in the script is about pull requests.
+pub fn observe(runs: &[Run<'_>], call: &Finished<'_>, base_repo: BaseRepo<'_>) -> Option<Sightings> {
+    if runs.is_empty() {
+        return None;
+    }
+    let runs: Vec<&Run<'_>> = runs.iter().filter(|run| run.verb != Verb::Nothing).collect();
+    let views = runs.iter().any(|run| run.verb == Verb::View);
+    // After `--` comes the PR's body, which may say anything.
+    let lines: Vec<&str> = call.output.lines().take_while(|&line| !views || line != "--").collect();
+    let failed = call.is_error || lines.iter().any(|line| reports_absence(line));
+
+    let mut seen = Sightings::default();
+    if let ([run], false) = (&runs[..], failed) {
+        seen.extend(in_json(run, call.output, base_repo));
+    }
+    seen.extend(on_url_lines(&runs, &lines, failed));
+    if views {
+        let headers = lines.iter().filter_map(|line| links::only(line.strip_prefix("url:")?));
+        seen.extend(headers.map(Sighting::of));
+    }
+    seen.extend(in_notices(&runs, &lines, base_repo));
+
+    // gh knows better than the remotes which repository a number is in.
+    let named: HashSet<u64> = seen.numbers().collect();
+    // `pr checks` fails when a check does.
+    let checked = lines.iter().any(|line| reports_checks(line));
+    for run in runs.iter().filter(|run| !failed || run.verb == Verb::Checks && checked) {
+        let number = run.number().filter(|number| !named.contains(number));
+        seen.extend(number.and_then(|number| run.repo(base_repo)?.pr(number)).map(Sighting::of));
+    }
+    Some(seen)
+}
+
+fn in_json(run: &Run<'_>, output: &str, base_repo: BaseRepo<'_>) -> Vec<Sighting> {
+    let Some(reply) = run.prints_objects().then(|| serde_json::from_str::<Value>(output).ok()).flatten()
+    else {
+        return Vec::new();
+    };
+    let identify = |number: Option<u64>| number.or(run.number()).and_then(|n| run.repo(base_repo)?.pr(n));
+    objects::read(&reply, &identify).into_iter().map(|pr| pr.created_if(run.verb == Verb::Create)).collect()
+}
+
+fn on_url_lines(runs: &[&Run<'_>], lines: &[&str], failed: bool) -> Vec<Sighting> {
+    if !runs.iter().any(|run| run.prints_urls()) {
+        return Vec::new();
+    }
+    let creates = sure_creates(runs);
+    let targets: HashSet<u64> = runs.iter().filter_map(|run| run.number()).collect();
+    let is_new = |key: &PrKey| !creates.is_empty() && !targets.contains(&key.number().into());
+    let previous = [""].into_iter().chain(lines.iter().copied());
+    let found: Vec<Sighting> = previous
+        .zip(lines)
+        .filter_map(|(previous, line)| {
+            let key = links::only(line)?;
+            let existed = previous.trim_end().ends_with("already exists:") || line.contains('#');
+            let created = !existed && is_new(&key);
+            Some(Sighting::of(key).created_if(created))
+        })
+        .collect();
+    if found.is_empty() && !failed && creates.iter().any(|run| run.command.captured) {
+        let mentioned: HashSet<PrKey> = lines.iter().flat_map(|line| links::all(line)).collect();
+        let only = Vec::from_iter(mentioned).try_into().ok().map(|[key]: [PrKey; 1]| key);
+        let existed = lines.iter().any(|line| line.contains("already exists:"));
+        return Vec::from_iter(
+            only.map(|key| Sighting::of(key.clone()).created_if(!existed && is_new(&key))),
+        );
+    }
+    if runs.iter().any(|run| run.verb != Verb::Create && run.verb != Verb::Edit && run.prints_urls()) {
+        return Sightings::unless_flood(found).into_vec();
+    }
+    found
+}
+
+/// The creates that are not joined to another run by `||`, which might have printed the URL instead.
+fn sure_creates<'a>(runs: &[&'a Run<'a>]) -> Vec<&'a Run<'a>> {
+    let mut spans: HashMap<usize, (usize, usize)> = HashMap::new();
+    for run in runs.iter().filter(|run| run.verb != Verb::Create) {
+        let at = run.command.alternative;
+        let (first, last) = spans.entry(run.command.chain).or_insert((at, at));
+        (*first, *last) = (at.min(*first), at.max(*last));
+    }
+    let stands_alone = |run: &Run<'_>| {
+        let at = run.command.alternative;
+        spans.get(&run.command.chain).is_none_or(|&span| span == (at, at))
+    };
+    runs.iter().copied().filter(|run| run.verb == Verb::Create && stands_alone(run)).collect()
+}
+
+/// Lines such as `✓ Pull request o/r#15 is marked as ready`, which name no host.
+fn in_notices(runs: &[&Run<'_>], lines: &[&str], base_repo: BaseRepo<'_>) -> Vec<Sighting> {
+    let mut notices = lines.iter().filter_map(|line| notice(line)).peekable();
+    let run = runs.iter().find(|run| matches!(run.verb, Verb::Other | Verb::Edit | Verb::Create));
+    let (Some(run), Some(_)) = (run, notices.peek()) else { return Vec::new() };
+    let repo = run.repo(base_repo);
+    let host = repo.as_ref().map_or(run.host(), RepoKey::host);
+    notices
+        .filter_map(|(owner, name, number)| RepoKey::new(host, owner, name)?.pr(number))
+        .map(Sighting::of)
+        .collect()
+}
+
+fn notice(line: &str) -> Option<(&str, &str, u64)> {
+    const PHRASE: &str = "pull request ";
+    let line = line.strip_prefix(['✓', '!', 'X'])?.strip_prefix(' ')?;
+    let named = &line[line.to_ascii_lowercase().find(PHRASE)? + PHRASE.len()..];
+    let (repo, number) = named.split_once('#')?;
+    let (owner, name) = repo.split_once('/')?;
+    Some((owner, name, links::leading_number(number)?))
+}
+
+/// A pipe hides gh's exit code, and Codex never passes it on.
+fn reports_absence(line: &str) -> bool {
+    line.starts_with("GraphQL: Could not resolve to") || line.trim_end().ends_with("(HTTP 404)")
+}
+
+fn reports_checks(line: &str) -> bool {
+    line.starts_with("no checks reported")
+        || matches!(line.split('\t').nth(1), Some("pass" | "fail" | "pending" | "skipping"))
+}
