@@ -1,5 +1,6 @@
 //! The program that is calling, and what is known of its habits.
 
+use std::path::Path;
 use std::time::Duration;
 
 use crate::text;
@@ -29,6 +30,28 @@ impl Client {
             Self::Gemini => "gemini-cli-mcp-client",
             Self::Shell => "shell",
             Self::Other(name) => name,
+        }
+    }
+
+    /// How a model in this client starts a worker in `cwd`. No client's spawn tool takes a folder.
+    pub fn handoff(&self, cwd: &Path) -> String {
+        let path = cwd.display();
+        match self {
+            Self::Claude => format!(
+                "Call Agent with isolation \"worktree\" and begin its prompt with \"Work in {path}\". \
+                 worktally's hook then starts it there; without the hook, leave isolation out."
+            ),
+            Self::Codex => format!(
+                "Spawn an agent and tell it: work in {path}, pass that as workdir to every command, and \
+                 commit with git_ship and that cwd, because the sandbox keeps git from committing there."
+            ),
+            Self::Gemini => format!(
+                "Call invoke_agent and tell it: work in {path}, pass that as dir_path to every shell \
+                 command and as cwd to worktally's tools, and use absolute file paths."
+            ),
+            Self::Shell | Self::Other(_) => {
+                format!("Start the worker in {path}, or have it use that folder for every command and file.")
+            }
         }
     }
 

@@ -1,6 +1,11 @@
 //! Who is calling: the session, the agent and the folder, resolved anew for each call.
 
+mod activity;
+mod binding;
 mod client;
+pub mod live;
+mod presence;
+mod process;
 mod resolve;
 
 use std::path::PathBuf;
@@ -8,7 +13,11 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub use self::activity::{Activity, Worker, users};
+pub use self::binding::{Binding, CallNote};
 pub use self::client::Client;
+pub use self::presence::Presence;
+pub use self::process::Process;
 pub use self::resolve::{Launch, Request};
 use crate::error::Result;
 use crate::git::Repository;
@@ -41,6 +50,13 @@ pub enum Source {
     Hook,
     Env,
     Fallback,
+}
+
+/// Removes what dead clients and servers left under `live/`.
+pub fn sweep(home: &Home) {
+    activity::sweep(home);
+    binding::sweep(home);
+    presence::sweep(home);
 }
 
 impl Session {

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Client, Session, Source};
+use super::{Binding, CallNote, Client, Process, Session, Source};
 use crate::error::Result;
 use crate::ledger::SessionId;
 use crate::settings::Home;
@@ -16,7 +17,7 @@ const SESSION_KEYS: &[&str] = &["sessionId", "vscode.conversationId", "ai.openco
 const CALL_KEYS: &[&str] = &["claudecode/toolUseId", "callId"];
 
 /// What is fixed when the process starts.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Launch {
     pub session: Option<SessionId>,
     pub parent: Option<SessionId>,
@@ -34,27 +35,34 @@ pub struct Request {
 }
 
 impl Launch {
-    pub fn resolve(&self, _home: &Home, request: Request) -> Result<Session> {
+    pub fn resolve(&self, home: &Home, request: Request) -> Result<Session> {
+        let tool_call_id = request.meta_text(CALL_KEYS).map(|call| text::shorten(call, 128));
+        let note = tool_call_id.as_deref().and_then(|call| CallNote::claim(home, call));
+        let named = request.meta_text(SESSION_KEYS);
+        let binding = (named.is_none() && note.is_none()).then(|| binding(home, &request.client)).flatten();
+        let hooked = note.as_ref().map(|note| &note.session).or(binding.as_ref().map(|bound| &bound.session));
         let (id, source) = if let Some(id) = &self.session {
             (id.clone(), Source::Flag)
-        } else if let Some(id) = request.meta_text(SESSION_KEYS) {
+        } else if let Some(id) = named {
             (id.parse()?, Source::Meta)
+        } else if let Some(id) = hooked {
+            (id.clone(), Source::Hook)
         } else if let Some(id) = variable(&request.client) {
             (id.parse()?, Source::Env)
         } else {
             (self.stable_id(&request.client)?, Source::Fallback)
         };
-        let thread = request
-            .meta_text(&["threadId"])
-            .filter(|&thread| Some(thread) != request.meta_text(SESSION_KEYS));
+        let (noted_agent, noted_folder) = note.map(|note| (note.agent_id, note.folder)).unzip();
+        // A shell knows its own folder better than any hook.
+        let bound_folder = binding.filter(|_| request.client != Client::Shell).map(|bound| bound.folder);
         Ok(Session {
+            agent_id: request.subagent().or(noted_agent.flatten()),
             id,
             source,
             parent: self.parent.clone(),
             name: self.agent.clone(),
-            agent_id: thread.map(|thread| text::shorten(thread, 128)),
-            tool_call_id: request.meta_text(CALL_KEYS).map(|call| text::shorten(call, 128)),
-            folder: request.root.unwrap_or_else(|| self.folder.clone()),
+            tool_call_id,
+            folder: noted_folder.or(bound_folder).or(request.root).unwrap_or_else(|| self.folder.clone()),
             client: request.client,
         })
     }
@@ -73,9 +81,28 @@ impl Request {
         Self { client: Client::Shell, meta: Map::new(), root: None }
     }
 
+    /// Codex gives each subagent a thread of its own inside the session.
+    fn subagent(&self) -> Option<String> {
+        let text = |key: &str, variable: &str| match self.client {
+            Client::Shell => std::env::var(variable).ok(),
+            _ => self.meta_text(&[key]).map(str::to_owned),
+        };
+        let (thread, session) =
+            (text("threadId", "CODEX_THREAD_ID")?, text("sessionId", "CODEX_SESSION_ID")?);
+        (thread != session).then(|| text::shorten(&thread, 128))
+    }
+
     fn meta_text(&self, keys: &[&str]) -> Option<&str> {
         keys.iter().find_map(|&key| self.meta.get(key)?.as_str().filter(|text| !text.is_empty()))
     }
+}
+
+/// What a hook last said of the client above this process.
+fn binding(home: &Home, client: &Client) -> Option<Binding> {
+    // One Codex process holds many sessions, so its binding only hides those of clients above it.
+    let binding =
+        Binding::nearest(home, Process::ancestors()).filter(|bound| bound.client != Client::Codex.name())?;
+    (*client == Client::Shell || binding.client == client.name()).then_some(binding)
 }
 
 fn variable(client: &Client) -> Option<String> {

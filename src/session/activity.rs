@@ -1,0 +1,130 @@
+//! What a session's agents are doing right now: who has an unfinished turn, and where.
+//!
+//! Hooks keep it. It counts only while the client that it describes is alive.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::live::{self, Shelf};
+use super::presence::Server;
+use super::{Launch, Process, Session};
+use crate::error::Result;
+use crate::ledger::SessionId;
+use crate::settings::Home;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Activity {
+    /// The id that the client gave the session, which `launch` may override.
+    client_id: SessionId,
+    pub process: Option<Process>,
+    /// The identity that the client's environment, or the flags of its server, ask for.
+    pub launch: Launch,
+    /// The work trees that each unfinished agent has touched. The main agent's key is empty.
+    pub agents: BTreeMap<String, BTreeSet<PathBuf>>,
+}
+
+impl Activity {
+    pub fn read(home: &Home, client_id: &SessionId) -> Option<Self> {
+        live::read(&Self::path(home, client_id))
+    }
+
+    /// Looks up the client of the calling hook, and keeps what is known if that is still the same.
+    pub fn refresh(home: &Home, client_id: &SessionId, mut launch: Launch) -> Result<Self> {
+        let process = Process::ancestors().next();
+        // A server's flags are hidden from hooks, yet both must agree from the first record on.
+        for server in
+            Server::running(home).filter(|server| process.is_some_and(|p| server.belongs_to(home, p)))
+        {
+            launch.session = server.launch.session.or(launch.session);
+            launch.parent = server.launch.parent.or(launch.parent);
+            launch.agent = server.launch.agent.or(launch.agent);
+        }
+        let path = Self::path(home, client_id);
+        let _lock = home.lock("live", path.parent().unwrap_or(&path))?;
+        let same_client = |known: &Self| known.process.zip(process).is_some_and(|(then, now)| then.is(now));
+        let agents = Self::read(home, client_id).filter(same_client).map(|known| known.agents);
+        let activity =
+            Self { client_id: client_id.clone(), process, launch, agents: agents.unwrap_or_default() };
+        live::write(&path, &activity)?;
+        Ok(activity)
+    }
+
+    /// Changes the stored activity, of which this may be an old copy.
+    pub fn update(&mut self, home: &Home, change: impl FnOnce(&mut Self)) -> Result<()> {
+        let path = Self::path(home, &self.client_id);
+        let _lock = home.lock("live", path.parent().unwrap_or(&path))?;
+        if let Some(stored) = live::read(&path) {
+            *self = stored;
+        }
+        change(self);
+        live::write(&path, self)
+    }
+
+    pub fn end(&self, home: &Home) {
+        live::remove(&Self::path(home, &self.client_id));
+    }
+
+    pub fn session_id(&self) -> &SessionId {
+        self.launch.session.as_ref().unwrap_or(&self.client_id)
+    }
+
+    fn is_alive(&self) -> bool {
+        self.process.is_some_and(Process::is_alive)
+    }
+
+    fn path(home: &Home, client_id: &SessionId) -> PathBuf {
+        Shelf::new(home, "sessions").path(client_id.file_stem())
+    }
+}
+
+/// An agent with an unfinished turn.
+pub struct Worker {
+    pub session: SessionId,
+    pub agent_id: Option<String>,
+}
+
+impl Worker {
+    /// Everyone whose unfinished turn has touched the work tree at `root`.
+    pub fn all_in(home: &Home, root: &Path) -> Vec<Self> {
+        let mut workers = Vec::new();
+        for activity in Shelf::new(home, "sessions").paths().filter_map(|path| live::read::<Activity>(&path))
+        {
+            let there =
+                activity.agents.iter().filter(|(_, roots)| roots.contains(root) && activity.is_alive());
+            workers.extend(there.map(|(agent, _)| Self {
+                session: activity.session_id().clone(),
+                agent_id: Some(agent.clone()).filter(|agent| !agent.is_empty()),
+            }));
+        }
+        workers
+    }
+
+    fn is(&self, caller: &Session) -> bool {
+        self.session == caller.id && self.agent_id == caller.agent_id
+    }
+}
+
+impl std::fmt::Display for Worker {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.agent_id {
+            Some(agent) => write!(f, "agent {agent} of session {}", self.session),
+            None => write!(f, "session {}", self.session),
+        }
+    }
+}
+
+/// A phrase for everyone but `caller` who is using the worktree. Empty if it is not in use.
+pub fn users(home: &Home, worktree: &Path, caller: &Session) -> Vec<String> {
+    let servers = Server::running(home)
+        .filter(|server| server.launch.folder.starts_with(worktree))
+        .filter_map(|server| server.as_stranger_to(home, caller));
+    let workers = Worker::all_in(home, worktree).into_iter().filter(|worker| !worker.is(caller));
+    servers.chain(workers.map(|worker| format!("an unfinished turn of {worker}"))).collect()
+}
+
+pub(super) fn sweep(home: &Home) {
+    let is_dead = |path: &PathBuf| live::read(path).is_none_or(|activity: Activity| !activity.is_alive());
+    Shelf::new(home, "sessions").paths().filter(is_dead).for_each(|path| live::remove(&path));
+}

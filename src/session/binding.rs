@@ -1,0 +1,94 @@
+//! What hooks know and a server does not: whose call comes next, and which session a client is in.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::live::{self, Shelf};
+use super::{Process, Session};
+use crate::error::Result;
+use crate::ledger::SessionId;
+use crate::settings::Home;
+use crate::system::files;
+
+/// A call that was denied never finishes, and its note stays behind.
+const NOTE_LIFE: Duration = Duration::from_secs(24 * 3600);
+
+/// Who is about to make one MCP call. It is found by the call's id.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct CallNote {
+    pub session: SessionId,
+    pub agent_id: Option<String>,
+    pub folder: PathBuf,
+    /// One of our servers took the call, whatever the client's settings name that server.
+    pub served: bool,
+}
+
+/// The session that a client process was last seen in.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Binding {
+    process: Process,
+    pub client: String,
+    pub session: SessionId,
+    pub folder: PathBuf,
+}
+
+impl CallNote {
+    pub fn leave(home: &Home, session: &Session) -> Result<()> {
+        let Some(call_id) = &session.tool_call_id else { return Ok(()) };
+        let Session { id, agent_id, folder, .. } = session.clone();
+        live::write(&Self::path(home, call_id), &Self { session: id, agent_id, folder, served: false })
+    }
+
+    /// For the server that got the call.
+    pub(super) fn claim(home: &Home, call_id: &str) -> Option<Self> {
+        let path = Self::path(home, call_id);
+        let note = Self { served: true, ..live::read(&path)? };
+        // At worst the hook observes the call too, and the two records fold by its id.
+        let _ = live::write(&path, &note);
+        Some(note)
+    }
+
+    /// For the hook after the call.
+    pub fn take(home: &Home, call_id: &str) -> Option<Self> {
+        let path = Self::path(home, call_id);
+        live::read(&path).inspect(|_| live::remove(&path))
+    }
+
+    fn path(home: &Home, call_id: &str) -> PathBuf {
+        Shelf::new(home, "calls").path(files::digest(call_id))
+    }
+}
+
+impl Binding {
+    pub fn bind(home: &Home, process: Process, session: &Session) -> Result<()> {
+        let Session { id, client, folder, .. } = session.clone();
+        let binding = Self { process, client: client.name().to_owned(), session: id, folder };
+        live::write(&Self::path(home, process), &binding)
+    }
+
+    /// The binding of the first of `processes` that has one.
+    pub(super) fn nearest(home: &Home, processes: impl IntoIterator<Item = Process>) -> Option<Self> {
+        // Without hooks there is none, and no need to look at any process.
+        Shelf::new(home, "clients").paths().next()?;
+        processes.into_iter().find_map(|process| {
+            live::read(&Self::path(home, process)).filter(|binding: &Self| binding.process.is(process))
+        })
+    }
+
+    fn path(home: &Home, process: Process) -> PathBuf {
+        Shelf::new(home, "clients").path(process.pid)
+    }
+}
+
+pub(super) fn sweep(home: &Home) {
+    let is_old = |path: &PathBuf| {
+        let age = path.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
+        age.is_some_and(|age| age > NOTE_LIFE)
+    };
+    let is_dead =
+        |path: &PathBuf| live::read(path).is_none_or(|binding: Binding| !binding.process.is_alive());
+    let (calls, clients) = (Shelf::new(home, "calls").paths(), Shelf::new(home, "clients").paths());
+    calls.filter(is_old).chain(clients.filter(is_dead)).for_each(|path| live::remove(&path));
+}
