@@ -3,6 +3,7 @@
 //! A record is on disk before `append` returns. A line that cannot be read is counted and
 //! skipped, never rewritten.
 
+pub mod changes;
 pub mod checkpoint;
 mod index;
 pub mod pr;

@@ -11,6 +11,7 @@ pub mod checkpoint;
 pub mod ci;
 pub mod ledger;
 pub mod observe;
+pub mod overview;
 pub mod pr;
 pub mod release;
 pub mod repo;

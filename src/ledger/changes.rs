@@ -1,0 +1,31 @@
+//! Tells live views when any ledger is written. The kernel wakes us; nothing polls.
+
+use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher as _};
+
+use crate::error::{Code, Error, Result};
+use crate::settings::Home;
+use crate::system::files;
+
+/// Watches until dropped.
+pub struct Watcher {
+    _inner: RecommendedWatcher,
+}
+
+/// `changed` runs on another thread, possibly several times for one write.
+pub fn watch(home: &Home, changed: impl Fn() + Send + 'static) -> Result<Watcher> {
+    let folder = home.sessions();
+    files::create_private_dir(&folder)?;
+    let failed = |cause: notify::Error| {
+        let message = format!("cannot watch {}: {cause}", folder.display());
+        Error::new(Code::IoFailed, message, "raise the system's limit on file watches")
+    };
+    let handler = move |event: notify::Result<Event>| {
+        // Reading a ledger is an event too, and would make each view wake itself.
+        if !event.is_ok_and(|event| event.kind.is_access()) {
+            changed();
+        }
+    };
+    let mut inner = notify::recommended_watcher(handler).map_err(failed)?;
+    inner.watch(&folder, RecursiveMode::NonRecursive).map_err(failed)?;
+    Ok(Watcher { _inner: inner })
+}
