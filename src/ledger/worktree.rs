@@ -1,6 +1,7 @@
 //! Worktree records, and their fold. A worktree outlives sessions, so the fold spans all ledgers.
 
 use std::collections::{BTreeSet, HashMap};
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -24,6 +25,62 @@ pub struct WorktreeRecord {
     pub state: State,
     #[serde(default)]
     pub event: Event,
+    /// The tip that an existing branch arrived with, if it already had commits of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merge: Option<Merge>,
+    /// The merged tip that it was revived at. That merge is no reason to prune it again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spent_merge: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub removal: Option<Removal>,
+}
+
+/// Why a branch counts as merged.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Merge {
+    pub evidence: Evidence,
+    /// The branch that received the work, or the key of the merged PR.
+    pub into: String,
+    /// The first commit there that holds all of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+    /// The tip of the worktree's branch that this is true of.
+    pub tip: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Evidence {
+    Merge,
+    FastForward,
+    Rebase,
+    Squash,
+    Pr,
+}
+
+/// What a removed worktree needs to come back.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Removal {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub head: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub saved: Option<Saved>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attic: Option<PathBuf>,
+    /// Its checked-out submodules, nested ones too, whose `.git` files name the old git directory.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub submodules: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Saved {
+    pub checkpoint: String,
+    /// The commit of the files.
+    pub commit: String,
+    /// The commit of the staged tree.
+    pub staged: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -75,8 +132,55 @@ pub struct Tracked {
     /// Every session that has a record of it.
     pub sessions: BTreeSet<SessionId>,
     pub at: Timestamp,
+    /// The newest record of someone's doing, as opposed to an observation.
+    pub used_at: Timestamp,
     /// Its path now belongs to a newer worktree.
     pub superseded: bool,
+}
+
+impl WorktreeRecord {
+    /// The first record of a worktree.
+    pub fn created(path: PathBuf, repo: PathBuf, branch: Option<String>, base: Base) -> Self {
+        Self {
+            path,
+            repo,
+            branch,
+            base,
+            workspace: None,
+            agents: Vec::new(),
+            todo: None,
+            state: State::Active,
+            event: Event::Created,
+            start: None,
+            merge: None,
+            spent_merge: None,
+            removal: None,
+        }
+    }
+
+    pub fn entry(&self) -> Entry {
+        Entry::Worktree(Box::new(self.clone()))
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Merge {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let how = match self.evidence {
+            Evidence::Pr => return write!(f, "merged as {}", self.into),
+            Evidence::Merge => "merged",
+            Evidence::FastForward => "fast-forwarded",
+            Evidence::Rebase => "rebased",
+            Evidence::Squash => "squashed",
+        };
+        write!(f, "{how} into {}", self.into)?;
+        self.commit.iter().try_for_each(|commit| write!(f, " at {commit:.8}"))
+    }
 }
 
 /// Oldest first.
@@ -115,6 +219,7 @@ impl Tracked {
             owner: session.id.clone(),
             sessions: BTreeSet::new(),
             at,
+            used_at: at,
             superseded: false,
         };
         tracked.update(session, record, at);
@@ -122,12 +227,29 @@ impl Tracked {
     }
 
     fn update(&mut self, session: &SessionRecord, record: &WorktreeRecord, at: Timestamp) {
+        if record.event == Event::Observed && !self.sessions.is_empty() {
+            return self.observe(session, record, at);
+        }
         self.record = WorktreeRecord { agents: std::mem::take(&mut self.record.agents), ..record.clone() };
         let takes = matches!(record.event, Event::Created | Event::Taken | Event::Revived);
         if takes {
             self.owner = session.id.clone();
         }
         self.join(session, record.agents.iter().cloned().chain(session.agent_name().filter(|_| takes)), at);
+    }
+
+    /// Observers hold no lock, so what they saw must not undo a removal or a handover.
+    fn observe(&mut self, session: &SessionRecord, seen: &WorktreeRecord, at: Timestamp) {
+        if self.record.state == State::Removed {
+            return;
+        }
+        self.record.repo.clone_from(&seen.repo);
+        self.record.branch.clone_from(&seen.branch);
+        self.record.merge.clone_from(&seen.merge);
+        self.record.state = seen.state;
+        let used_at = self.used_at;
+        self.join(session, seen.agents.iter().cloned(), at);
+        self.used_at = used_at;
     }
 
     fn join(&mut self, session: &SessionRecord, agents: impl IntoIterator<Item = String>, at: Timestamp) {
@@ -137,7 +259,7 @@ impl Tracked {
             }
         }
         self.sessions.insert(session.id.clone());
-        self.at = at;
+        (self.at, self.used_at) = (at, at);
     }
 
     /// Whether its folder should exist.

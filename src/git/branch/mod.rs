@@ -1,0 +1,114 @@
+//! Branches: their names, their tips, their history, and what origin has.
+
+mod history;
+mod name;
+mod origin;
+
+use std::collections::BTreeMap;
+
+use bstr::ByteSlice;
+
+pub use self::history::Commit;
+pub use self::name::BranchName;
+use super::Repository;
+use crate::error::Result;
+
+pub const LOCAL: &str = "refs/heads/";
+pub const REMOTE: &str = "refs/remotes/";
+pub const ORIGIN: &str = "refs/remotes/origin/";
+
+/// Every local and remote-tracking branch at one moment.
+#[derive(Debug, Default)]
+pub struct Branches {
+    /// By full ref name.
+    tips: BTreeMap<String, String>,
+    origin_head: Option<String>,
+}
+
+impl Branches {
+    pub fn local(&self, name: &str) -> Option<&str> {
+        self.tip(&format!("{LOCAL}{name}"))
+    }
+
+    pub fn on_origin(&self, name: &str) -> Option<&str> {
+        self.tip(&format!("{ORIGIN}{name}"))
+    }
+
+    /// What `origin/HEAD` names.
+    pub fn origin_head(&self) -> Option<&str> {
+        self.origin_head.as_deref()
+    }
+
+    /// The name of the default branch, as far as can be told offline.
+    pub fn default_name(&self) -> Option<&str> {
+        let usual = ["main", "master", "trunk"];
+        self.origin_head()
+            .or_else(|| usual.into_iter().find(|name| self.on_origin(name).is_some()))
+            .or_else(|| usual.into_iter().find(|name| self.local(name).is_some()))
+    }
+
+    /// The short names and tips of origin's branch of this name and of the local one, in that order.
+    pub fn both(&self, name: &str) -> impl Iterator<Item = (String, &str)> {
+        let remote = self.on_origin(name).map(|tip| (format!("origin/{name}"), tip));
+        remote.into_iter().chain(self.local(name).map(|tip| (name.to_owned(), tip)))
+    }
+
+    pub fn remote_tips(&self) -> impl Iterator<Item = &str> {
+        self.tips.iter().filter(|(name, _)| name.starts_with(REMOTE)).map(|(_, tip)| tip.as_str())
+    }
+
+    /// A local branch that cannot exist beside `name`, as `a` beside `a/b`.
+    pub fn clash(&self, name: &BranchName) -> Option<&str> {
+        let inside =
+            |outer: &str, inner: &str| inner.strip_prefix(outer).is_some_and(|rest| rest.starts_with('/'));
+        let mut names = self.tips.keys().filter_map(|full| full.strip_prefix(LOCAL));
+        names.find(|other| inside(other, name.as_str()) || inside(name.as_str(), other))
+    }
+
+    fn tip(&self, full_name: &str) -> Option<&str> {
+        self.tips.get(full_name).map(String::as_str)
+    }
+}
+
+impl Repository {
+    pub fn branches(&self) -> Result<Branches> {
+        let format = "--format=%(objectname) %(refname) %(symref)";
+        let listing = self.git().args(["for-each-ref", format, LOCAL, REMOTE]).run()?;
+        let mut branches = Branches::default();
+        for line in listing.to_str_lossy().lines() {
+            match line.split(' ').collect::<Vec<_>>()[..] {
+                [_, "refs/remotes/origin/HEAD", target] if !target.is_empty() => {
+                    branches.origin_head = target.strip_prefix(ORIGIN).map(str::to_owned);
+                }
+                [tip, name, _] => drop(branches.tips.insert(name.to_owned(), tip.to_owned())),
+                _ => {}
+            }
+        }
+        Ok(branches)
+    }
+
+    /// The full name of the ref that `revision` is, if it is one.
+    pub fn ref_named(&self, revision: &str) -> Result<Option<String>> {
+        let verify = ["rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options"];
+        Ok(self.git().args(verify).arg(revision).answer()?.filter(|name| name.starts_with("refs/")))
+    }
+
+    /// Renames the branch that is checked out here, with its reflog and config. Never overwrites one.
+    pub fn rename_current_branch(&self, to: &BranchName) -> Result<()> {
+        self.git().args(["branch", "--move", "--", to.as_str()]).run().map(drop)
+    }
+
+    /// Deletes a branch, unless it has moved from `tip`.
+    pub fn delete_branch_at(&self, name: &str, tip: &str) -> Result<()> {
+        self.git().args(["update-ref", "-d", &format!("{LOCAL}{name}"), tip]).run().map(drop)
+    }
+
+    /// Keeps commits from garbage collection, for good.
+    pub fn hold(&self, commits: &[String]) -> Result<()> {
+        let updates: String =
+            commits.iter().map(|commit| format!("update refs/worktally/held/{commit} {commit}\n")).collect();
+        // A reference-transaction hook could veto the refs.
+        let settings = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsync=reference"];
+        self.git().args(settings).args(["update-ref", "--stdin"]).input(updates).run().map(drop)
+    }
+}

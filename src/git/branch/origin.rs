@@ -1,0 +1,49 @@
+//! Asks origin about its branches. Only `refs/remotes/origin/` changes, and only the branch asked for.
+
+use std::time::Duration;
+
+use bstr::ByteSlice;
+
+use super::{LOCAL, ORIGIN};
+use crate::error::Result;
+use crate::git::Repository;
+use crate::system::Cancel;
+
+impl Repository {
+    pub fn has_origin(&self) -> Result<bool> {
+        Ok(self.config("remote.origin.url")?.is_some())
+    }
+
+    /// The name of origin's default branch, from origin itself. `None` if it has no commit.
+    pub fn ask_origin_head(&self, deadline: Duration, cancel: &Cancel) -> Result<Option<String>> {
+        let git = self.git().args(["ls-remote", "--symref", "origin", "HEAD"]);
+        let answer = git.deadline(deadline).until(cancel).text()?;
+        let name =
+            |line: &str| Some(line.strip_prefix("ref: refs/heads/")?.strip_suffix("\tHEAD")?.to_owned());
+        Ok(answer.lines().find_map(name))
+    }
+
+    /// Brings `origin/NAME` up to date. `false` if origin has no such branch.
+    pub fn fetch_branch(&self, name: &str, deadline: Duration, cancel: &Cancel) -> Result<bool> {
+        let quiet =
+            ["--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-gc", "--no-write-fetch-head"];
+        let refspec = format!("+{LOCAL}{name}:{ORIGIN}{name}");
+        let git = self.git().arg("fetch").args(quiet).args(["--no-prune", "--refmap=", "origin", &refspec]);
+        let mut git = git.deadline(deadline).until(cancel);
+        let output = git.output()?;
+        match output.status.success() {
+            true => Ok(true),
+            false if output.stderr.contains_str("couldn't find remote ref") => Ok(false),
+            false => Err(git.failure(&output)),
+        }
+    }
+
+    /// Makes a local branch track origin's of the same name.
+    pub fn track_origin(&self, name: &str) -> Result<()> {
+        // Not `branch --set-upstream-to`, which refuses in a bare or single-branch clone.
+        for (key, value) in [("remote", "origin".to_owned()), ("merge", format!("{LOCAL}{name}"))] {
+            self.git().args(["config", &format!("branch.{name}.{key}"), &value]).run()?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,3 @@
+//! Linked worktrees, as git registers them.
+
+mod registration;

@@ -1,0 +1,48 @@
+//! Reads registrations from the files that gitrepository-layout(5) describes.
+//!
+//! `git worktree list` would cost a process, and dies on a sibling that is half registered.
+
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+
+use crate::git::Repository;
+use crate::system::files;
+
+impl Repository {
+    /// The linked worktree whose top is exactly `root`, if it and its repository name each other.
+    pub fn linked_at(root: &Path) -> Option<Self> {
+        let git_dir = pointer(root, ".git", "gitdir: ")?;
+        let common_dir = pointer(&git_dir, "commondir", "")?;
+        let mutual = registered_root(&git_dir)? == root && root.symlink_metadata().ok()?.is_dir();
+        mutual.then(|| Self { common_dir, git_dir, root: Some(root.to_owned()) })
+    }
+
+    /// The same repository, seen from no work tree.
+    pub fn shared(&self) -> Self {
+        Self { common_dir: self.common_dir.clone(), git_dir: self.common_dir.clone(), root: None }
+    }
+
+    /// The git directory and the folder of each linked worktree, whether or not that still exists.
+    pub fn registrations(&self) -> impl Iterator<Item = (PathBuf, PathBuf)> + use<> {
+        let entries = std::fs::read_dir(self.common_dir.join("worktrees")).into_iter().flatten().flatten();
+        entries.filter_map(|entry| Some((entry.path(), registered_root(&entry.path())?)))
+    }
+
+    /// The reason given to `git worktree lock`, which may be empty.
+    pub fn lock_reason(&self) -> Option<String> {
+        let path = self.git_dir.join("locked");
+        path.exists().then(|| std::fs::read(&path).unwrap_or_default().trim().to_str_lossy().into_owned())
+    }
+}
+
+fn registered_root(git_dir: &Path) -> Option<PathBuf> {
+    Some(pointer(git_dir, "gitdir", "")?.parent()?.to_owned())
+}
+
+/// The path that a one-line file holds, which may be relative to its folder.
+fn pointer(folder: &Path, file: &str, prefix: &str) -> Option<PathBuf> {
+    let text = files::read_text(&folder.join(file)).ok()??;
+    let target = text.strip_prefix(prefix)?.trim_end_matches(['\r', '\n']);
+    (!target.is_empty()).then(|| files::resolve(folder, folder.join(target)))
+}

@@ -1,0 +1,104 @@
+//! The one snapshot behind `git_ledger`, the resource, the CLI, the TUI and the dashboard.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::error::Result;
+use crate::ledger::pr::{self, Origin, Pr, PrState};
+use crate::ledger::{Index, Scope, SessionId};
+use crate::ops::Call;
+use crate::session::Source;
+use crate::text;
+use crate::worktree::{self, Worktree};
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Snapshot {
+    pub version: u32,
+    pub session: SessionId,
+    pub session_source: Source,
+    pub prs: Vec<Pr>,
+    pub worktrees: Vec<Worktree>,
+    pub counts: Counts,
+    pub warnings: Vec<String>,
+}
+
+/// Of everything in scope, however much is listed.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Counts {
+    pub worktrees: usize,
+    pub prs: usize,
+    pub open_prs: usize,
+    /// Open PRs with a failed check.
+    pub failing_checks: usize,
+}
+
+/// What the ledgers hold of `scope`, reconciled against git. Only `refresh` uses the network.
+pub fn snapshot(call: &Call, scope: &Scope, limit: Option<usize>, refresh: bool) -> Result<Snapshot> {
+    let limit = limit.unwrap_or(usize::MAX);
+    let mut warnings = Vec::new();
+    if refresh {
+        // First, so that PRs are looked up for the branches that are checked out now.
+        worktree::survey(&call.home, &Index::load(&call.home).worktrees(scope), &[]);
+    }
+    let index = Index::load(&call.home);
+    let (ledgers, damage) = index.read(scope);
+    warnings.extend(damage);
+    let (mut prs, mut recorded) = (pr::fold(&ledgers), index.worktrees(scope));
+    let open = prs.iter().filter_map(|pr| pr.status.as_ref()).filter(|status| status.state == PrState::Open);
+    let counts = Counts {
+        worktrees: recorded.len(),
+        prs: prs.len(),
+        open_prs: open.clone().count(),
+        failing_checks: open.filter(|status| status.checks.is_some_and(|checks| checks.failed > 0)).count(),
+    };
+    recorded.truncate(limit);
+    let worktrees = worktree::survey(&call.home, &recorded, &prs);
+    prs.truncate(limit);
+    let session = match scope {
+        Scope::Session(id) => id,
+        _ => &call.session.id,
+    };
+    Ok(Snapshot {
+        version: 1,
+        session: session.clone(),
+        session_source: call.session.source,
+        prs,
+        worktrees,
+        counts,
+        warnings,
+    })
+}
+
+impl fmt::Display for Snapshot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Counts { worktrees, prs, open_prs, failing_checks } = self.counts;
+        let session = text::one_line(self.session.as_str(), 128);
+        write!(f, "Session {session}: {}, {}", text::count(worktrees, "worktree"), text::count(prs, "PR"))?;
+        if prs > 0 {
+            write!(f, " ({open_prs} open, {failing_checks} with failing checks)")?;
+        }
+        if self.worktrees.len() < worktrees || self.prs.len() < prs {
+            write!(f, "; the newest {} of each are listed", self.worktrees.len().max(self.prs.len()))?;
+        }
+        writeln!(f)?;
+        self.warnings.iter().try_for_each(|warning| writeln!(f, "warning: {warning}"))?;
+        let of = |origin| self.prs.iter().filter(move |pr| pr.origin == origin);
+        section(f, "Opened here", of(Origin::Created).map(|pr| &pr.key))?;
+        section(f, "Worktrees", self.worktrees.iter())?;
+        section(f, "Referenced", of(Origin::Referenced).map(|pr| &pr.key))
+    }
+}
+
+fn section(
+    f: &mut fmt::Formatter<'_>,
+    title: &str,
+    items: impl Iterator<Item = impl fmt::Display>,
+) -> fmt::Result {
+    let mut items = items.peekable();
+    if items.peek().is_some() {
+        writeln!(f, "\n{title}")?;
+    }
+    items.try_for_each(|item| writeln!(f, "- {item}"))
+}

@@ -1,0 +1,25 @@
+//! Spreads work that mostly waits for git over the machine's cores.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// The results keep the order of `items`.
+pub fn map<T: Sync, R: Send + Sync>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let results: Vec<OnceLock<R>> = items.iter().map(|_| OnceLock::new()).collect();
+    let next = AtomicUsize::new(0);
+    let drain = || {
+        let claims = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        for claim in claims.take_while(|&claim| claim < items.len()) {
+            results[claim].get_or_init(|| work(&items[claim]));
+        }
+    };
+    // Two for each core, so that none idles while a process starts or ends.
+    let threads = std::thread::available_parallelism().map_or(1, usize::from) * 2;
+    std::thread::scope(|scope| {
+        for _ in 1..threads.min(items.len()) {
+            scope.spawn(drain);
+        }
+        drain();
+    });
+    results.into_iter().filter_map(OnceLock::into_inner).collect()
+}

@@ -1,0 +1,83 @@
+//! How far a branch has come: what is unpushed, and whether it is merged.
+//!
+//! Both follow from a few commit ids, so they are cached by those. The cache may be deleted.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+use super::merged;
+use crate::error::Result;
+use crate::git::Repository;
+use crate::git::branch::Branches;
+use crate::ledger::worktree::{Merge, State, WorktreeRecord};
+use crate::settings::Home;
+use crate::system::files;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Progress {
+    pub unpushed: usize,
+    pub merge: Option<Merge>,
+}
+
+/// By worktree: a digest of everything that the answer depends on, and the answer.
+type Answers = BTreeMap<PathBuf, (String, Progress)>;
+
+/// Measures the branches of one repository.
+pub struct Gauge {
+    pub branches: Branches,
+    remotes: String,
+    file: PathBuf,
+    known: Answers,
+    learnt: Mutex<Answers>,
+}
+
+impl Gauge {
+    pub fn of(home: &Home, repository: &Repository) -> Result<Self> {
+        let branches = repository.branches()?;
+        let file = home.cache().join(format!("progress-{}.json", files::path_digest(&repository.common_dir)));
+        let known = std::fs::read(&file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        Ok(Self {
+            remotes: files::digest(branches.remote_tips().collect::<String>()),
+            branches,
+            file,
+            known: known.unwrap_or_default(),
+            learnt: Mutex::default(),
+        })
+    }
+
+    pub fn measure(&self, repository: &Repository, record: &WorktreeRecord, tip: &str) -> Result<Progress> {
+        if tip == record.base.sha {
+            return Ok(Progress::default());
+        }
+        let targets = merged::targets(&self.branches, record);
+        let question = (tip, &record.branch, &record.base.sha, &record.start, &targets, &self.remotes);
+        let question = files::digest(format!("{question:?}"));
+        if let Some((_, answer)) = self.known.get(&record.path).filter(|(asked, _)| *asked == question) {
+            return Ok(answer.clone());
+        }
+        let mut progress =
+            Progress { unpushed: repository.count_unpushed(tip, &[&record.base.sha])?, merge: None };
+        // A removed worktree is asked about only to tell unpushed work from squashed work.
+        if record.state != State::Removed || progress.unpushed > 0 {
+            progress.merge = merged::find(repository, record, tip, &targets)?;
+        }
+        let mut learnt = self.learnt.lock().unwrap_or_else(PoisonError::into_inner);
+        learnt.insert(record.path.clone(), (question, progress.clone()));
+        Ok(progress)
+    }
+
+    /// Keeps the new answers, where we may write.
+    pub fn remember(mut self) {
+        let learnt = self.learnt.into_inner().unwrap_or_else(PoisonError::into_inner);
+        if learnt.is_empty() {
+            return;
+        }
+        self.known.extend(learnt);
+        if let Ok(bytes) = serde_json::to_vec(&self.known) {
+            let _ = files::replace(&self.file, &bytes);
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! Reconciles recorded worktrees against git. Changes nothing but ledgers that already exist.
+//!
+//! In the steady state this costs one `git status` for each worktree and one more git for each
+//! repository.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use jiff::Timestamp;
+
+use super::progress::Gauge;
+use super::{Worktree, parallel, setup};
+use crate::error::Result;
+use crate::git::Repository;
+use crate::git::status::Status;
+use crate::ledger::pr::{Pr, PrState};
+use crate::ledger::pr_key::RepoKey;
+use crate::ledger::worktree::{Event, Evidence, Merge, State, Tracked, WorktreeRecord};
+use crate::ledger::{self, Entry, SessionId, SessionRecord};
+use crate::settings::Home;
+use crate::text;
+
+/// What is read once for each repository.
+struct Source {
+    repository: Repository,
+    gauge: Gauge,
+    /// Its remotes on GitHub hosts; read only when there are PRs to match.
+    remotes: Vec<RepoKey>,
+}
+
+/// The worktrees as they are now, in the order given. `prs` are matched to their branches.
+pub fn survey(home: &Home, recorded: &[Tracked], prs: &[Pr]) -> Vec<Worktree> {
+    let sightings: Vec<(&Tracked, Option<Repository>)> = recorded
+        .iter()
+        .map(|tracked| (tracked, locate(&tracked.record).filter(|_| tracked.record.state != State::Removed)))
+        .collect();
+    let mut repos: BTreeMap<&Path, Option<&Repository>> = BTreeMap::new();
+    for (tracked, linked) in &sightings {
+        let known = repos.entry(&tracked.record.repo).or_default();
+        *known = known.or(linked.as_ref());
+    }
+    let repos = Vec::from_iter(repos);
+    let sources = parallel::map(&repos, |&(repo, linked)| Source::read(home, repo, linked, !prs.is_empty()));
+    let sources: BTreeMap<&Path, _> = repos.iter().map(|&(repo, _)| repo).zip(sources).collect();
+    let mut worktrees = parallel::map(&sightings, |(tracked, linked)| {
+        let mut worktree = Worktree::from(*tracked);
+        match linked {
+            Some(linked) => {
+                worktree.repo = linked.path().to_owned();
+                worktree.locked = linked.lock_reason().is_some();
+                worktree.setup = setup::read(home, &worktree.path);
+            }
+            None if worktree.state != State::Removed => worktree.state = State::Missing,
+            None => {}
+        }
+        let read = match &sources[tracked.record.repo.as_path()] {
+            Ok(Some(source)) => source.complete(&mut worktree, &tracked.record, linked.as_ref(), prs),
+            Ok(None) => Ok(()),
+            Err(error) => Err(error.clone()),
+        };
+        worktree.problem = read.err().map(|error| text::one_line(&error.message, 300));
+        worktree
+    });
+    sources.into_values().flatten().flatten().for_each(|source| source.gauge.remember());
+    record_changes(home, recorded, &mut worktrees);
+    worktrees
+}
+
+/// The worktree that `record` describes, if git still knows its folder as that.
+pub fn locate(record: &WorktreeRecord) -> Option<Repository> {
+    // A repository that was moved, and repaired with `git worktree repair`, is still the same one.
+    Repository::linked_at(&record.path).filter(|linked| linked.path() == record.repo || !record.repo.exists())
+}
+
+/// The repository that the ledger calls `repo`, if it is still there.
+pub fn repository_at(repo: &Path) -> Result<Option<Repository>> {
+    Ok(Repository::find(repo)?.filter(|found| found.path() == repo))
+}
+
+impl Source {
+    fn read(home: &Home, repo: &Path, linked: Option<&Repository>, has_prs: bool) -> Result<Option<Self>> {
+        let found = match linked {
+            Some(linked) => Some(linked.clone()),
+            None => repository_at(repo)?,
+        };
+        let Some(repository) = found else { return Ok(None) };
+        let (remotes, _) = (Vec::new(), has_prs);
+        Ok(Some(Self { gauge: Gauge::of(home, &repository)?, repository, remotes }))
+    }
+
+    fn complete(
+        &self,
+        worktree: &mut Worktree,
+        record: &WorktreeRecord,
+        linked: Option<&Repository>,
+        prs: &[Pr],
+    ) -> Result<()> {
+        let tip = if linked.is_some() {
+            let status = Status::brief(&record.path)?;
+            worktree.changed = status.changes.len();
+            worktree.branch = status.head.branch;
+            status.head.commit
+        } else {
+            record.branch.as_ref().and_then(|branch| self.gauge.branches.local(branch)).map(str::to_owned)
+        };
+        if let Some(tip) = &tip {
+            let record = WorktreeRecord { branch: worktree.branch.clone(), ..record.clone() };
+            let progress = self.gauge.measure(linked.unwrap_or(&self.repository), &record, tip)?;
+            let pr = self.pr_of(&record, tip, prs);
+            let by_pr =
+                pr.filter(|pr| pr.status.as_ref().is_some_and(|status| status.state == PrState::Merged));
+            let by_pr = by_pr.map(|pr| Merge {
+                evidence: Evidence::Pr,
+                into: pr.key.to_string(),
+                commit: None,
+                tip: tip.clone(),
+            });
+            // Another session's listing may have had evidence that this one lacks.
+            let earlier = record.merge.filter(|merge| merge.tip == *tip && merge.evidence == Evidence::Pr);
+            worktree.merge = by_pr.or(earlier).or(progress.merge);
+            worktree.pr = pr.map(|pr| pr.key.clone());
+            // Squashed commits are on no remote, but their work is.
+            let published =
+                |merge: &Merge| merge.evidence == Evidence::Pr || merge.into.starts_with("origin/");
+            worktree.unpushed =
+                if worktree.merge.as_ref().is_some_and(published) { 0 } else { progress.unpushed };
+        }
+        if linked.is_some() {
+            worktree.merge = worktree.merge.take().filter(|_| tip.is_some());
+            worktree.state = if worktree.merge.is_some() { State::Merged } else { State::Active };
+        }
+        Ok(())
+    }
+
+    /// An open PR belongs to the branch of its name, a finished one only to its last commit:
+    /// names are used again.
+    fn pr_of<'a>(&self, record: &WorktreeRecord, tip: &str, prs: &'a [Pr]) -> Option<&'a Pr> {
+        let from_here = |pr: &&Pr| {
+            let base = pr.key.repo();
+            self.remotes.iter().any(|remote| match &pr.head_repo {
+                Some(head) => {
+                    remote.host() == base.host()
+                        && head.split_once('/') == Some((remote.owner(), remote.name()))
+                }
+                None => remote == base,
+            })
+        };
+        let is_open = |pr: &Pr| pr.status.as_ref().is_none_or(|status| status.state == PrState::Open);
+        let at_tip =
+            |pr: &Pr| pr.status.as_ref().is_some_and(|status| status.head_sha.as_deref() == Some(tip));
+        let same_name = |pr: &Pr| pr.branch.is_some() && pr.branch == record.branch;
+        let mut candidates = prs.iter().filter(from_here);
+        let open = candidates.clone().find(|pr| is_open(pr) && same_name(pr));
+        open.or_else(|| candidates.find(|pr| at_tip(pr) && tip != record.base.sha))
+    }
+}
+
+/// Best effort, because listings must work where we may not write.
+fn record_changes(home: &Home, recorded: &[Tracked], worktrees: &mut [Worktree]) {
+    let mut entries: BTreeMap<&SessionId, Vec<Entry>> = BTreeMap::new();
+    for (Tracked { record, owner, .. }, now) in recorded.iter().zip(worktrees) {
+        let same = (&record.repo, &record.branch, record.state, &record.merge)
+            == (&now.repo, &now.branch, now.state, &now.merge);
+        if same || record.state == State::Removed {
+            continue;
+        }
+        now.at = Timestamp::now();
+        let seen = WorktreeRecord {
+            repo: now.repo.clone(),
+            branch: now.branch.clone(),
+            state: now.state,
+            merge: now.merge.clone(),
+            event: Event::Observed,
+            ..record.clone()
+        };
+        entries.entry(owner).or_default().push(seen.entry());
+    }
+    for (owner, entries) in entries.into_iter().filter(|(owner, _)| ledger::is_started(home, owner)) {
+        if let Err(error) = ledger::append(home, &SessionRecord::bare(owner.clone()), entries) {
+            tracing::debug!("{}", error.message);
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! A worktree as every listing shows it.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::setup::Setup;
+use crate::ledger::SessionId;
+use crate::ledger::pr_key::PrKey;
+use crate::ledger::worktree::{Base, Merge, State, Tracked};
+use crate::text;
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Worktree {
+    pub path: PathBuf,
+    pub repo: PathBuf,
+    /// Null when HEAD is detached.
+    pub branch: Option<String>,
+    pub base: Base,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<String>,
+    pub agents: Vec<String>,
+    pub sessions: BTreeSet<SessionId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub todo: Option<String>,
+    pub state: State,
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+    /// Files with uncommitted changes, untracked ones included.
+    pub changed: usize,
+    /// Commits since the base that no remote has.
+    pub unpushed: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merge: Option<Merge>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pr: Option<PrKey>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub setup: Option<Setup>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub locked: bool,
+    /// What kept git from reading it. The state is then the last one recorded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
+}
+
+impl From<&Tracked> for Worktree {
+    /// As recorded, before git is asked.
+    fn from(tracked: &Tracked) -> Self {
+        let record = tracked.record.clone();
+        Self {
+            path: record.path,
+            repo: record.repo,
+            branch: record.branch,
+            base: record.base,
+            workspace: record.workspace,
+            agents: record.agents,
+            sessions: tracked.sessions.clone(),
+            todo: record.todo,
+            state: record.state,
+            at: tracked.at,
+            changed: 0,
+            unpushed: 0,
+            merge: record.merge,
+            pr: None,
+            setup: None,
+            locked: false,
+            problem: None,
+        }
+    }
+}
+
+impl fmt::Display for Worktree {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let facts = [
+            Some(self.state.to_string()).filter(|_| self.state != State::Merged || self.merge.is_none()),
+            self.merge.as_ref().map(Merge::to_string),
+            self.locked.then(|| "locked".to_owned()),
+            (self.changed > 0).then(|| format!("{} changed", self.changed)),
+            (self.unpushed > 0).then(|| format!("{} unpushed", self.unpushed)),
+            self.pr.as_ref().map(PrKey::to_string),
+        ];
+        let branch = self.branch.as_deref().unwrap_or("(detached)");
+        let facts = text::list(facts.into_iter().flatten(), usize::MAX);
+        writeln!(f, "{branch} [{facts}] {}", self.path.display())?;
+        write!(f, "  repo {}, from {} at {:.8}", self.repo.display(), self.base.name, self.base.sha)?;
+        if let Some(workspace) = &self.workspace {
+            write!(f, "; workspace {workspace}")?;
+        }
+        if !self.agents.is_empty() {
+            write!(f, "; agents {}", text::one_line(&text::list(&self.agents, 8), 300))?;
+        }
+        if let Some(todo) = &self.todo {
+            write!(f, "\n  todo: {}", text::one_line(todo, 300))?;
+        }
+        if let Some(setup) = &self.setup {
+            write!(f, "\n  {setup}")?;
+        }
+        self.problem.iter().try_for_each(|problem| write!(f, "\n  unreadable: {problem}"))
+    }
+}
