@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::live::{self, Shelf};
@@ -23,6 +24,28 @@ pub struct Activity {
     pub launch: Launch,
     /// The work trees that each unfinished agent has touched. The main agent's key is empty.
     pub agents: BTreeMap<String, BTreeSet<PathBuf>>,
+    pub phase: Phase,
+    /// The work trees that the turn may have changed. None for one that takes no checkpoints.
+    pub baselines: BTreeMap<PathBuf, Option<Baseline>>,
+}
+
+/// Where the session is in a turn that a person began.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Idle,
+    Open,
+    /// Another hook can still send the agent back to work.
+    Ended,
+}
+
+/// How a work tree stood when the turn came to it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Baseline {
+    /// None if the work tree was first seen after a change.
+    pub checkpoint: Option<String>,
+    pub at: Timestamp,
+    pub takes_steps: bool,
 }
 
 impl Activity {
@@ -44,9 +67,17 @@ impl Activity {
         let path = Self::path(home, client_id);
         let _lock = home.lock("live", path.parent().unwrap_or(&path))?;
         let same_client = |known: &Self| known.process.zip(process).is_some_and(|(then, now)| then.is(now));
-        let agents = Self::read(home, client_id).filter(same_client).map(|known| known.agents);
-        let activity =
-            Self { client_id: client_id.clone(), process, launch, agents: agents.unwrap_or_default() };
+        let activity = match Self::read(home, client_id).filter(same_client) {
+            Some(known) => Self { launch, ..known },
+            None => Self {
+                client_id: client_id.clone(),
+                process,
+                launch,
+                agents: BTreeMap::new(),
+                phase: Phase::Idle,
+                baselines: BTreeMap::new(),
+            },
+        };
         live::write(&path, &activity)?;
         Ok(activity)
     }
@@ -55,11 +86,15 @@ impl Activity {
     pub fn update(&mut self, home: &Home, change: impl FnOnce(&mut Self)) -> Result<()> {
         let path = Self::path(home, &self.client_id);
         let _lock = home.lock("live", path.parent().unwrap_or(&path))?;
-        if let Some(stored) = live::read(&path) {
-            *self = stored;
-        }
+        self.reload(home);
         change(self);
         live::write(&path, self)
+    }
+
+    pub fn reload(&mut self, home: &Home) {
+        if let Some(stored) = Self::read(home, &self.client_id) {
+            *self = stored;
+        }
     }
 
     pub fn end(&self, home: &Home) {
@@ -68,6 +103,10 @@ impl Activity {
 
     pub fn session_id(&self) -> &SessionId {
         self.launch.session.as_ref().unwrap_or(&self.client_id)
+    }
+
+    fn all(home: &Home) -> impl Iterator<Item = Self> + use<> {
+        Shelf::new(home, "sessions").paths().filter_map(|path| live::read(&path))
     }
 
     fn is_alive(&self) -> bool {
@@ -89,8 +128,7 @@ impl Worker {
     /// Everyone whose unfinished turn has touched the work tree at `root`.
     pub fn all_in(home: &Home, root: &Path) -> Vec<Self> {
         let mut workers = Vec::new();
-        for activity in Shelf::new(home, "sessions").paths().filter_map(|path| live::read::<Activity>(&path))
-        {
+        for activity in Activity::all(home) {
             let there =
                 activity.agents.iter().filter(|(_, roots)| roots.contains(root) && activity.is_alive());
             workers.extend(there.map(|(agent, _)| Self {
@@ -122,6 +160,12 @@ pub fn users(home: &Home, worktree: &Path, caller: &Session) -> Vec<String> {
         .filter_map(|server| server.as_stranger_to(home, caller));
     let workers = Worker::all_in(home, worktree).into_iter().filter(|worker| !worker.is(caller));
     servers.chain(workers.map(|worker| format!("an unfinished turn of {worker}"))).collect()
+}
+
+/// The sessions in which some agent has an unfinished turn.
+pub fn working(home: &Home) -> BTreeSet<SessionId> {
+    let busy = Activity::all(home).filter(|activity| !activity.agents.is_empty() && activity.is_alive());
+    busy.map(|activity| activity.session_id().clone()).collect()
 }
 
 pub(super) fn sweep(home: &Home) {

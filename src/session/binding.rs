@@ -15,7 +15,7 @@ use crate::system::files;
 /// A call that was denied never finishes, and its note stays behind.
 const NOTE_LIFE: Duration = Duration::from_secs(24 * 3600);
 
-/// Who is about to make one MCP call. It is found by the call's id.
+/// Who is about to make one tool call, and from where. It is found by the call's id.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct CallNote {
     pub session: SessionId,

@@ -11,9 +11,9 @@ mod resolve;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-pub use self::activity::{Activity, Worker, users};
+pub use self::activity::{Activity, Baseline, Phase, Worker, users, working};
 pub use self::binding::{Binding, CallNote};
 pub use self::client::Client;
 pub use self::presence::Presence;
@@ -24,7 +24,7 @@ use crate::git::Repository;
 use crate::ledger::{self, Entry, Index, SessionId, SessionRecord};
 use crate::settings::Home;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Session {
     pub id: SessionId,
     pub source: Source,
@@ -41,7 +41,7 @@ pub struct Session {
 }
 
 /// Where the session's id came from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Source {
     Flag,

@@ -64,6 +64,10 @@ impl Script {
         Self::within_limits(text).unwrap_or_default()
     }
 
+    pub fn runs(&self, program: &str) -> bool {
+        self.commands.iter().any(|command| command.program() == Some(program))
+    }
+
     pub(super) fn within_limits(text: &str) -> Option<Self> {
         let expansions: usize = EXPANSIONS.iter().map(|opening| text.matches(opening).count()).sum();
         if text.len() > MOST_BYTES || expansions > MOST_EXPANSIONS {
@@ -171,6 +175,10 @@ impl Command {
     /// The program's name without its folder.
     pub fn program(&self) -> Option<&str> {
         self.words.first()?.text.rsplit('/').next()
+    }
+
+    pub fn changes_folder(&self) -> bool {
+        matches!(self.program(), Some("cd" | "pushd" | "popd"))
     }
 
     pub fn variable(&self, name: &str) -> Option<&Word> {
