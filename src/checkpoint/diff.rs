@@ -1,0 +1,210 @@
+//! Reads history: the checkpoints that exist, what changed between two states, and one file of one.
+
+use bstr::BString;
+
+use super::{Paths, Selector, Snapshot, Stored, WorkTree};
+use crate::error::{Code, Error, IoContext, Result};
+use crate::git::files::as_path;
+use crate::git::objects::{Change, Delta, Mode, Oid, Revision};
+use crate::ledger::SessionId;
+use crate::system::Cancel;
+
+/// The most content that a patch, or a shown file, is made from.
+const LARGEST: u64 = 128 << 20;
+
+/// How much of each changed file is wanted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    Counts,
+    /// Patches to read.
+    Lines,
+    /// Patches to apply, binary files included.
+    Patch,
+}
+
+/// A file's size, and its bytes unless it is too large to show.
+pub struct Content {
+    pub size: u64,
+    pub bytes: Option<Vec<u8>>,
+}
+
+impl WorkTree {
+    /// The checkpoint of `thread`, or else the git revision, that `typed` names.
+    pub fn state(&self, thread: &SessionId, typed: &str) -> Result<Snapshot> {
+        let (chain, selector) = (self.chain(thread)?, Selector::parse(typed));
+        if let Some(stored) = selector.map(|selector| chain.find(selector)).transpose()?.flatten() {
+            return stored.snapshot(&self.store);
+        }
+        // A short number is a turn, even if some commit's id happens to start with it.
+        let may_be_revision = selector.is_none() || (typed.len() >= 7 && !typed.contains('/'));
+        let commit = if may_be_revision { self.checkout.repository.find_commit(typed.trim())? } else { None };
+        let Some(oid) = commit.as_ref().and_then(Oid::from_hex) else {
+            let unknown = chain.unknown(typed);
+            let message =
+                format!("{}{}", unknown.message, if may_be_revision { ", and no such revision" } else { "" });
+            return Err(Error { message, ..unknown });
+        };
+        self.state_at(oid)
+    }
+
+    /// Each changed file, with its patch unless only counts are wanted.
+    pub fn diff(
+        &self,
+        from: &Snapshot,
+        to: &Snapshot,
+        paths: &Paths,
+        detail: Detail,
+        cancel: &Cancel,
+    ) -> Result<Vec<(Delta, String)>> {
+        self.require_paths(paths, &[from, to])?;
+        let mut changes = from.changes(&self.store, to)?;
+        changes.retain(|change| paths.includes(&change.path));
+        if changes.is_empty() {
+            return Ok(Vec::new());
+        }
+        if detail == Detail::Patch {
+            self.require_moderate(&changes)?;
+        }
+        let comparison = self.store.comparison(from.tree, &changes, cancel)?;
+        let deltas = comparison.deltas()?;
+        let patches = match detail {
+            Detail::Counts => vec![String::new(); deltas.len()],
+            Detail::Lines => comparison.readable_patches(&deltas)?,
+            Detail::Patch => comparison.patches(&deltas)?,
+        };
+        Ok(deltas.into_iter().zip(patches).collect())
+    }
+
+    /// The files that a checkpoint changed, with line counts.
+    pub fn summary(&self, stored: &Stored, cancel: &Cancel) -> Result<Vec<Delta>> {
+        let before = self.before(stored)?;
+        self.store.summarize(
+            before.tree,
+            &before.changes(&self.store, &stored.snapshot(&self.store)?)?,
+            cancel,
+        )
+    }
+
+    /// The newest `most` checkpoints of a thread, or of all, that changed something in `paths`, with those files.
+    pub fn history(
+        &self,
+        thread: Option<&SessionId>,
+        paths: &Paths,
+        most: usize,
+    ) -> Result<Vec<(Stored, Vec<BString>)>> {
+        let chains = match thread {
+            Some(thread) => vec![self.chain(thread)?],
+            None => self.chains()?,
+        };
+        let mut histories: Vec<_> = chains.iter().map(|chain| chain.history().peekable()).collect();
+        let mut found = Vec::new();
+        while found.len() < most {
+            let next = histories.iter_mut().filter_map(|history| {
+                let at = history.peek()?.as_ref().map_or(jiff::Timestamp::MAX, |stored| stored.note.at);
+                Some((at, history))
+            });
+            let Some(stored) =
+                next.max_by_key(|(at, _)| *at).and_then(|(_, history)| history.next()).transpose()?
+            else {
+                break;
+            };
+            let changes = self.before(&stored)?.changes(&self.store, &stored.snapshot(&self.store)?)?;
+            let changed: Vec<BString> = changes.into_iter().map(|change| change.path).collect();
+            if paths.is_everything() || changed.iter().any(|path| paths.includes(path)) {
+                found.push((stored, changed));
+            }
+        }
+        Ok(found)
+    }
+
+    pub fn revisions(&self, path: &[u8]) -> Result<Vec<Revision>> {
+        self.store.revisions(path)
+    }
+
+    /// A file's real content, or a link's target.
+    pub fn content(&self, state: &Snapshot, path: &BString, cancel: &Cancel) -> Result<Content> {
+        let missing = |problem: String, hint: &str| {
+            Err(Error::new(Code::NotFound, format!("{path:?} {problem}"), hint))
+        };
+        let entry = match (state.coverage.omits(path), self.store.find(state.tree, path)?) {
+            (Some(reason), _) => {
+                return missing(format!("was not saved ({reason})"), "read it from the work tree");
+            }
+            (_, None) => {
+                return missing("does not exist there".into(), "give its path from the top of the work tree");
+            }
+            (_, Some(entry)) if matches!(entry.mode, Mode::Folder | Mode::Submodule) => {
+                return Err(Error::invalid(
+                    format!("{path:?} is a folder"),
+                    "name a file; git_checkpoint_diff covers folders",
+                ));
+            }
+            (_, Some(entry)) => entry,
+        };
+        if let Some(scratch) = self.smudge(state, [(path.as_slice(), entry.oid)].into_iter(), cancel)? {
+            let file = scratch.path().join(as_path(path));
+            let size = file.metadata().cannot("read", &file)?.len();
+            return Ok(Content {
+                size,
+                bytes: (size <= LARGEST).then(|| std::fs::read(&file)).transpose().cannot("read", &file)?,
+            });
+        }
+        let size = self.store.size(entry.oid)?;
+        Ok(Content { size, bytes: (size <= LARGEST).then(|| self.store.blob(entry.oid)).transpose()? })
+    }
+
+    /// Refuses a path that none of `states` knows: a misspelt one must not pass for "no changes".
+    pub(super) fn require_paths(&self, paths: &Paths, states: &[&Snapshot]) -> Result<()> {
+        'paths: for path in paths.iter() {
+            for state in states {
+                if state.coverage.omits(path).is_some() || self.store.find(state.tree, path)?.is_some() {
+                    continue 'paths;
+                }
+            }
+            // A folder of ignored files is in no tree.
+            if !self.checkout.on_disk(path).symlink_metadata().is_ok_and(|found| found.is_dir()) {
+                let hint = "paths are literal files or folders, from the top of the work tree";
+                return Err(Error::new(Code::NotFound, format!("{path:?} exists on neither side"), hint));
+            }
+        }
+        Ok(())
+    }
+
+    fn require_moderate(&self, changes: &[Change]) -> Result<()> {
+        let mut total = 0;
+        for change in
+            changes.iter().filter(|change| change.old.map(|old| old.oid) != change.new.map(|new| new.oid))
+        {
+            for entry in
+                [change.old, change.new].into_iter().flatten().filter(|entry| entry.mode != Mode::Submodule)
+            {
+                total += self.store.size(entry.oid)?;
+            }
+            if total > LARGEST {
+                let message = format!("with {}, the changed files exceed {} MiB", change.path, LARGEST >> 20);
+                return Err(Error::new(
+                    Code::TooLarge,
+                    message,
+                    "narrow it with `paths`, or use the format \"stat\" or \"hunks\"",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn before(&self, stored: &Stored) -> Result<Snapshot> {
+        match stored.before().and_then(Oid::from_hex) {
+            // The commit that a chain started on may since have been rewritten and pruned.
+            Some(commit) if stored.note.before.is_some() || self.store.has(commit)? => self.state_at(commit),
+            Some(_) => stored.snapshot(&self.store),
+            None => Snapshot::of_commit(&self.store, None),
+        }
+    }
+
+    fn state_at(&self, commit: Oid) -> Result<Snapshot> {
+        match Stored::find(&self.store, commit)? {
+            Some(stored) => stored.snapshot(&self.store),
+            None => Snapshot::of_commit(&self.store, Some(&commit.to_string())),
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! Reports what checkpoints hold, drops idle threads, and clears our own broken refs.
+//!
+//! It only deletes refs. In the user's repositories, the user's own `git gc` frees the space.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+
+use super::chain::{self, Chain};
+use super::repair::Damage;
+use super::work_tree::private;
+use super::{Stored, rescue};
+use crate::error::Result;
+use crate::git::Repository;
+use crate::git::objects::{Oid, Store};
+use crate::ledger::{Entry, Index, Scope, SessionId};
+use crate::settings::{Home, Settings};
+use crate::system::files;
+
+/// One repository's checkpoints, as they were before anything was dropped.
+#[derive(Debug, Default, Serialize)]
+pub struct Holdings {
+    pub repo: PathBuf,
+    pub threads: usize,
+    pub checkpoints: usize,
+    /// On disk, beyond the commits that they were taken on.
+    pub bytes: u64,
+    /// States kept for removed worktrees.
+    pub removed_worktrees: usize,
+    pub dropped_threads: Vec<SessionId>,
+    pub broken_refs: Vec<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+/// Covers every repository in a ledger, and the one around `folder`. One failure stops no other.
+pub fn collect(home: &Home, folder: &Path, dry_run: bool) -> Result<Vec<Holdings>> {
+    let settings = Settings::user(home)?;
+    let cutoff = Timestamp::now()
+        .saturating_sub(SignedDuration::from_hours(24 * i64::from(settings.checkpoint.keep_days)));
+    let index = Index::load(home);
+    let sweep = Sweep { cutoff: cutoff.unwrap_or(Timestamp::MIN), revived: revived(&index), dry_run };
+    let mut all = Vec::new();
+    for (repo, repository, is_private) in repositories(home, &index, folder) {
+        if settings.allow_folder(&repo).is_err() {
+            continue;
+        }
+        let (store, mut holdings) = (Store::open(&repository), Holdings { repo, ..Holdings::default() });
+        let swept = sweep
+            .run(&store, &mut holdings)
+            .and_then(|()| if is_private && !dry_run { store.compact() } else { Ok(()) });
+        holdings.error = swept.err().map(|error| error.message);
+        if holdings.checkpoints + holdings.removed_worktrees + holdings.broken_refs.len() > 0
+            || holdings.error.is_some()
+        {
+            all.push(holdings);
+        }
+    }
+    if !dry_run {
+        sweep.clear_caches(home, all.iter().any(|holdings| !holdings.broken_refs.is_empty()));
+    }
+    Ok(all)
+}
+
+/// Where scans keep their caches and scratch folders.
+pub(super) fn scan_caches(home: &Home) -> PathBuf {
+    home.cache().join("scans")
+}
+
+struct Sweep {
+    cutoff: Timestamp,
+    /// The ids of worktrees with nothing left to come back.
+    revived: BTreeSet<String>,
+    dry_run: bool,
+}
+
+impl Sweep {
+    fn run(&self, store: &Store, holdings: &mut Holdings) -> Result<()> {
+        let damage = Damage::find(store)?;
+        holdings.broken_refs.clone_from(&damage.references);
+        if !self.dry_run {
+            damage.clear(store)?;
+        }
+        let mut threads: BTreeMap<SessionId, Vec<Chain<'_>>> = BTreeMap::new();
+        let (mut tips, mut heads) = (Vec::new(), BTreeSet::new());
+        for name in chain::names(store)? {
+            let chain = match Chain::load(store, name) {
+                Err(_) if self.dry_run && !damage.references.is_empty() => continue,
+                loaded => loaded?,
+            };
+            let Some(tip) = chain.tip.clone() else { continue };
+            for stored in chain.history() {
+                holdings.checkpoints += 1;
+                heads.extend(stored?.note.head);
+            }
+            tips.push(tip.commit);
+            threads.entry(tip.note.thread).or_default().push(chain);
+        }
+        let mut expired = Vec::new();
+        for (name, oid) in store.references(rescue::PREFIX)? {
+            let [.., worktree, commit, part] = name.split('/').collect::<Vec<_>>()[..] else { continue };
+            let Some(saved) = Oid::from_hex(commit).and_then(|commit| Stored::read(store, commit).ok())
+            else {
+                continue;
+            };
+            if part == "files" {
+                holdings.removed_worktrees += 1;
+                tips.push(oid);
+                heads.extend(saved.note.head);
+            }
+            if saved.note.at < self.cutoff && self.revived.contains(worktree) {
+                expired.push((name, oid));
+            }
+        }
+        holdings.threads = threads.len();
+        if !tips.is_empty() {
+            holdings.bytes = store.disk_usage(&tips, &heads)?;
+        }
+
+        threads.retain(|_, chains| {
+            chains.iter().flat_map(|chain| &chain.tip).all(|tip| tip.note.at < self.cutoff)
+        });
+        for (thread, chains) in threads {
+            if !self.dry_run {
+                chains.iter().try_for_each(Chain::delete)?;
+            }
+            holdings.dropped_threads.push(thread);
+        }
+        expired
+            .iter()
+            .filter(|_| !self.dry_run)
+            .try_for_each(|(name, oid)| store.delete_reference(name, *oid))
+    }
+
+    /// Deletes old caches, or after a repair all of them, and scratch folders that a kill left.
+    fn clear_caches(&self, home: &Home, all: bool) {
+        for entry in std::fs::read_dir(scan_caches(home)).into_iter().flatten().flatten() {
+            let Some(written) = entry
+                .metadata()
+                .and_then(|found| found.modified())
+                .ok()
+                .and_then(|time| Timestamp::try_from(time).ok())
+            else {
+                continue;
+            };
+            if !entry.path().is_dir() && (all || written < self.cutoff) {
+                let _ = std::fs::remove_file(entry.path());
+            } else if Timestamp::now().duration_since(written) > SignedDuration::from_hours(24) {
+                let _ = std::fs::remove_dir_all(entry.path());
+            }
+        }
+    }
+}
+
+/// Worktrees that are in place, and whose path no removed worktree ever had.
+fn revived(index: &Index) -> BTreeSet<String> {
+    let (live, gone): (Vec<_>, Vec<_>) =
+        index.history().partition(|tracked| tracked.is_live() && tracked.record.path.exists());
+    let ids = |lives: Vec<&crate::ledger::worktree::Tracked>| -> BTreeSet<String> {
+        lives.iter().map(|tracked| files::path_digest(&tracked.record.path)).collect()
+    };
+    &ids(live) - &ids(gone)
+}
+
+/// Each with the folder that it is known by, and whether it is one of our private ones.
+fn repositories(home: &Home, index: &Index, folder: &Path) -> Vec<(PathBuf, Repository, bool)> {
+    let records = index.read(&Scope::All).0.into_iter().flat_map(|ledger| ledger.records);
+    let recorded = records.filter_map(|record| match record.entry {
+        Entry::Checkpoint(checkpoint) => Some(checkpoint.repo),
+        _ => None,
+    });
+    let mut found = BTreeMap::new();
+    for folder in recorded.chain([folder.to_owned()]).collect::<BTreeSet<_>>() {
+        let private = private(home, &folder).repository;
+        if private.git_dir.is_dir() {
+            found.insert(private.git_dir.clone(), (folder.clone(), private, true));
+        }
+        if let Ok(Some(repository)) = Repository::find(&folder) {
+            found.insert(repository.common_dir.clone(), (repository.path().to_owned(), repository, false));
+        }
+    }
+    found.into_values().collect()
+}

@@ -1,0 +1,89 @@
+//! The names of checkpoints.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::text;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    #[default]
+    Turn,
+    Step,
+    /// Taken before a revert or a removal.
+    Safety,
+}
+
+/// `turn/N`, `step/N` or `safety/N`. Each kind counts from 0 in its thread and work tree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct CheckpointId {
+    pub kind: Kind,
+    pub number: u32,
+}
+
+/// A checkpoint as a caller names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Selector {
+    /// The newest turn or step.
+    Latest,
+    Id(CheckpointId),
+}
+
+impl Kind {
+    pub const ALL: [Self; 3] = [Self::Turn, Self::Step, Self::Safety];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Turn => "turn",
+            Self::Step => "step",
+            Self::Safety => "safety",
+        }
+    }
+}
+
+impl Selector {
+    pub fn parse(typed: &str) -> Option<Self> {
+        if typed.trim().eq_ignore_ascii_case("latest") {
+            Some(Self::Latest)
+        } else {
+            typed.parse().ok().map(Self::Id)
+        }
+    }
+}
+
+impl FromStr for CheckpointId {
+    type Err = Error;
+
+    fn from_str(typed: &str) -> Result<Self> {
+        let (kind, number) = typed.trim().split_once('/').unwrap_or(("turn", typed.trim()));
+        let kind = Kind::ALL.into_iter().find(|known| known.name().eq_ignore_ascii_case(kind));
+        kind.zip(number.parse().ok()).map(|(kind, number)| Self { kind, number }).ok_or_else(|| {
+            let message = format!("{:?} is not a checkpoint id", text::shorten(typed, 80));
+            Error::invalid(message, "give turn/N, step/N or safety/N")
+        })
+    }
+}
+
+impl TryFrom<String> for CheckpointId {
+    type Error = Error;
+
+    fn try_from(typed: String) -> Result<Self> {
+        typed.parse()
+    }
+}
+
+impl From<CheckpointId> for String {
+    fn from(id: CheckpointId) -> Self {
+        id.to_string()
+    }
+}
+
+impl fmt::Display for CheckpointId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{}/{}", self.kind.name(), self.number))
+    }
+}

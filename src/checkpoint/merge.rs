@@ -1,0 +1,144 @@
+//! Plays the changes between two states onto the files now, keeping every other edit.
+
+use std::collections::{BTreeMap, HashMap};
+
+use bstr::BString;
+
+use super::paths::parents;
+use super::{Snapshot, WorkTree};
+use crate::error::{Code, Error, Result};
+use crate::git::objects::{Change, Entry, Mode, Status, content};
+use crate::system::Cancel;
+use crate::text;
+
+/// Larger files are not merged line by line.
+const LARGEST: u64 = 64 << 20;
+
+pub struct Merge<'a> {
+    pub work_tree: &'a WorkTree,
+    /// The old side of the changes.
+    pub base: &'a Snapshot,
+    /// Their new side.
+    pub theirs: &'a Snapshot,
+    pub now: &'a Snapshot,
+    /// If `base` is an ordinary commit and `now` a fresh checkout: the commit checked out. The
+    /// blobs of commits have passed git's conversions, and the raw bytes of snapshots have not.
+    pub checked_out: Option<&'a Snapshot>,
+}
+
+impl Merge<'_> {
+    /// What to change in the files now, sorted by path, or `conflict`.
+    pub fn run(&self, changes: Vec<Change>, cancel: &Cancel) -> Result<Vec<Change>> {
+        let store = &self.work_tree.store;
+        let drift = store.compare(self.base.tree, self.now.tree)?;
+        let drifted: BTreeMap<&[u8], Option<Entry>> =
+            drift.iter().map(|change| (change.path.as_slice(), change.new)).collect();
+        let committed: Option<HashMap<BString, Option<Entry>>> = match self.checked_out {
+            Some(commit) => Some(
+                store
+                    .compare(self.base.tree, commit.tree)?
+                    .into_iter()
+                    .map(|change| (change.path, change.new))
+                    .collect(),
+            ),
+            None => None,
+        };
+        let mut renames = HashMap::new();
+        if changes.iter().any(|change| drifted.get(change.path.as_slice()) == Some(&None)) {
+            let deltas = store.summarize(self.base.tree, &drift, cancel)?.into_iter();
+            renames.extend(
+                deltas.filter(|delta| delta.status == Status::Renamed).map(|delta| (delta.old, delta.new)),
+            );
+        }
+
+        let (mut wanted, mut conflicts) = (BTreeMap::new(), Vec::new());
+        for change in &changes {
+            // A file that was only moved is followed, unless the changes have their own say there.
+            let is_free = |path: &&BString| changes.binary_search_by(|other| other.path.cmp(path)).is_err();
+            let path = renames
+                .get(&change.path)
+                .filter(|path| is_free(path) && change.new.is_some())
+                .unwrap_or(&change.path);
+            let ours = drifted.get(path.as_slice()).copied().unwrap_or(change.old);
+            let is_untouched =
+                committed.as_ref().is_some_and(|committed| !committed.contains_key(&change.path));
+            // What the files now do not cover is left for the plan to spare and name.
+            let merged = if is_untouched || self.now.coverage.omits(path).is_some() {
+                Some(change.new)
+            } else if renames.contains_key(&change.path) && *path == change.path && change.new.is_none() {
+                // Deleting the old name would leave the file in place under its new one.
+                None
+            } else {
+                self.file(change, ours)?
+            };
+            match merged {
+                Some(new) if new == ours => {}
+                Some(new) => drop(wanted.insert(path.clone(), Change { path: path.clone(), old: ours, new })),
+                None => conflicts.push(change.path.clone()),
+            }
+        }
+        // A file cannot go where later edits have put a folder, nor inside what they made a file.
+        let stays = |path: &[u8], entry: &Option<Entry>| {
+            wanted.get(path).map_or(*entry, |change| change.new).is_some()
+        };
+        for path in wanted.values().filter(|change| change.old.is_none()).map(|change| &change.path) {
+            let prefix = [path.as_slice(), b"/"].concat();
+            let mut inside =
+                drifted.range(prefix.as_slice()..).take_while(|(other, _)| other.starts_with(&prefix));
+            if inside.any(|(other, entry)| stays(other, entry))
+                || parents(path).any(|above| drifted.get(above).is_some_and(|entry| stays(above, entry)))
+            {
+                conflicts.push(path.clone());
+            }
+        }
+        if conflicts.is_empty() {
+            return Ok(wanted.into_values().collect());
+        }
+        let message = format!("other edits conflict in {}; nothing was changed", text::list(conflicts, 30));
+        Err(Error::new(Code::Conflict, message, "leave those files out with `paths`, or edit them by hand"))
+    }
+
+    /// The merged file, which may be no file; `None` on a conflict.
+    fn file(
+        &self,
+        Change { path, old: base, new: theirs }: &Change,
+        ours: Option<Entry>,
+    ) -> Result<Option<Option<Entry>>> {
+        if let Some(entry) = pick(*base, ours, *theirs) {
+            return Ok(Some(entry));
+        }
+        let store = &self.work_tree.store;
+        let is_filtered =
+            [self.base, self.theirs, self.now].iter().any(|side| side.coverage.filtered.contains_key(path));
+        let (Some(mut base), Some(theirs)) = (*base, *theirs) else { return Ok(None) };
+        if self.checked_out.is_some() && base.mode.is_file() && !is_filtered {
+            base.oid = store.write_blob(&self.work_tree.checkout.checked_out(path, base.oid)?)?;
+        }
+        let Some(ours) = ours else { return Ok((base == theirs).then_some(None)) };
+        let sides = [base, ours, theirs];
+        let (Some(mode), true) =
+            (pick(base.mode, ours.mode, theirs.mode), sides.iter().all(|side| side.mode.is_file()))
+        else {
+            return Ok((theirs.mode == Mode::Submodule).then_some(Some(theirs)));
+        };
+        if let Some(oid) = pick(base.oid, ours.oid, theirs.oid) {
+            return Ok(Some(Some(Entry { mode, oid })));
+        }
+        let mut texts = Vec::new();
+        for side in sides {
+            if is_filtered || store.size(side.oid)? > LARGEST {
+                return Ok(None);
+            }
+            texts.push(store.blob(side.oid)?);
+        }
+        let merged = content::merge(&texts[0], &texts[1], &texts[2])
+            .map(|merged| store.write_blob(&merged))
+            .transpose()?;
+        Ok(merged.map(|oid| Some(Entry { mode, oid })))
+    }
+}
+
+/// The side that changed, if they do not disagree.
+fn pick<T: PartialEq>(base: T, ours: T, theirs: T) -> Option<T> {
+    if ours == base { Some(theirs) } else { (theirs == base || theirs == ours).then_some(ours) }
+}

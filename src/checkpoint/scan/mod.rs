@@ -1,0 +1,312 @@
+//! Turns a work tree into a git tree, by finding the paths that changed since the last scan.
+//!
+//! A full scan stats every file. A watched scan looks only at the paths that had events. Both
+//! run the same code on their starting points, so both give the same tree.
+
+mod cache;
+mod read;
+mod walk;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Bound;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bstr::BString;
+
+use super::coverage::{Coverage, with_execute};
+use super::paths::{lineage, parents, split};
+use super::watch::Watcher;
+use super::{Globs, Reason, Snapshot, WorkTree};
+use crate::error::Result;
+use crate::git::files::{Index, Rules, Stamp};
+use crate::git::objects::{Entry, Oid};
+use crate::settings::CheckpointSettings;
+use crate::system::Cancel;
+
+#[derive(Clone, Copy)]
+pub enum Depth<'a> {
+    Full,
+    /// Trusts the watcher, if there is one and nothing is in doubt.
+    Watched,
+    /// Reads these files again, whatever their stamps say. It follows a full scan.
+    Reread(&'a [BString]),
+}
+
+/// The work tree as of the last scan.
+#[derive(Default)]
+pub struct Scanner {
+    nodes: BTreeMap<BString, Node>,
+    tree: Option<Oid>,
+    coverage: Arc<Coverage>,
+    index: Arc<Index>,
+    index_stamp: Option<Stamp>,
+    rules: Rules,
+    /// A digest of all that decides which files are filtered.
+    attributes: String,
+    /// What `nodes` was judged by. If any of it has changed, events do not tell the whole story.
+    settings: Option<CheckpointSettings>,
+    sources: Vec<(PathBuf, Option<Stamp>)>,
+    /// Files that an earlier step's globs left unread.
+    deferred: BTreeSet<BString>,
+    /// Files with hard links, through which they can change without an event here.
+    linked: BTreeSet<BString>,
+    watcher: Option<Watcher>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Node {
+    state: State,
+    /// What the tree holds at this path.
+    entry: Option<Entry>,
+    /// A file with this stamp need not be read again.
+    stamp: Option<Stamp>,
+    permissions: u16,
+    /// A position in `checkpoint.filters`.
+    filter: Option<u16>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum State {
+    Folder,
+    File,
+    /// Tracked, and rightly not on disk.
+    Absent,
+    Omitted {
+        reason: Reason,
+        is_folder: bool,
+    },
+}
+
+impl Node {
+    fn new(state: State, entry: Option<Entry>) -> Self {
+        Self { state, entry, stamp: None, permissions: 0, filter: None }
+    }
+
+    /// All that the coverage is made from.
+    fn traits(&self) -> (State, u16, Option<u16>) {
+        (self.state, self.permissions, self.filter)
+    }
+}
+
+impl WorkTree {
+    /// The files now, from a full scan. No ref holds the result.
+    pub fn snapshot(&self, cancel: &Cancel) -> Result<Snapshot> {
+        self.scan(Depth::Full, &Globs::default(), cancel)
+    }
+
+    /// Files outside `globs` may be stale or missing in the result.
+    pub(super) fn scan(&self, depth: Depth<'_>, globs: &Globs, cancel: &Cancel) -> Result<Snapshot> {
+        let mut slot = self.scanner();
+        // Taken out, so that a scan that fails halfway leaves nothing to be trusted.
+        let mut scanner = std::mem::take(&mut *slot);
+        let head = self.head()?;
+        scanner.update(self, depth, globs, cancel)?;
+        *slot = scanner;
+        Ok(Snapshot { tree: slot.tree, coverage: slot.coverage.clone(), head })
+    }
+
+    /// The index as of the last scan.
+    pub(super) fn index(&self) -> Arc<Index> {
+        self.scanner().index.clone()
+    }
+
+    /// Makes the next scan read everything afresh.
+    pub(super) fn forget(&self) {
+        *self.scanner() = Scanner::default();
+        cache::discard(self);
+    }
+}
+
+impl Scanner {
+    pub fn size(&self) -> usize {
+        self.nodes.len()
+    }
+
+    fn update(
+        &mut self,
+        work_tree: &WorkTree,
+        depth: Depth<'_>,
+        globs: &Globs,
+        cancel: &Cancel,
+    ) -> Result<()> {
+        // `git gc` may have pruned a tree that no checkpoint came to hold.
+        if !self.tree.map_or(Ok(false), |tree| work_tree.store.has(tree))? {
+            *self = Self { watcher: self.watcher.take(), ..Self::default() };
+        }
+        let starts = match depth {
+            Depth::Full => None,
+            Depth::Watched => self.touched(work_tree, globs),
+            Depth::Reread(paths) => self.tree.map(|_| paths.iter().cloned().collect()),
+        };
+        match starts.map(|starts| self.lift(starts)) {
+            Some(starts) if starts.is_empty() => Ok(()),
+            Some(starts) if !starts.contains(b"".as_slice()) => {
+                let found = walk::walk(self, work_tree, &starts, cancel)?;
+                let fresh = read::read(self, work_tree, found, read::Trust::Nothing, globs, cancel)?;
+                self.replace(work_tree, &starts, fresh)
+            }
+            _ => self.scan_all(work_tree, globs, cancel),
+        }
+    }
+
+    fn scan_all(&mut self, work_tree: &WorkTree, globs: &Globs, cancel: &Cancel) -> Result<()> {
+        let checkout = &work_tree.checkout;
+        self.watcher = Watcher::restart(self.watcher.take(), work_tree.root());
+        if self.tree.is_none() || !self.sources_are_unchanged() {
+            self.rules = checkout.rules()?;
+            self.sources = self.rules.sources.iter().map(|path| (path.clone(), Stamp::at(path))).collect();
+        }
+        let index_stamp = Stamp::at(&checkout.index_file());
+        if index_stamp != self.index_stamp {
+            (self.index, self.index_stamp) = (checkout.index()?.into(), index_stamp);
+        }
+        self.settings = Some(work_tree.settings().clone());
+
+        let top = BTreeSet::from([BString::default()]);
+        let found = walk::walk(self, work_tree, &top, cancel)?;
+        if let Some(watcher) = &mut self.watcher {
+            watcher.drop_unvisited();
+        }
+        let attributes = read::attributes_digest(&self.rules, work_tree, &found);
+        let remembered = match self.tree {
+            Some(_) => None,
+            None => cache::load(work_tree, &attributes),
+        };
+        let trust = match &remembered {
+            Some(nodes) => read::Trust::Stamps(nodes),
+            None if attributes == self.attributes => read::Trust::Stamps(&self.nodes),
+            None => read::Trust::Index,
+        };
+        let fresh = read::read(self, work_tree, found, trust, globs, cancel)?;
+        let was_costly = fresh.was_costly;
+        self.attributes = attributes;
+        self.replace(work_tree, &top, fresh)?;
+        if was_costly {
+            cache::save(work_tree, self);
+        }
+        Ok(())
+    }
+
+    fn sources_are_unchanged(&self) -> bool {
+        self.sources.iter().all(|(path, stamp)| Stamp::at(path) == *stamp)
+    }
+
+    /// Every path that may have changed, or `None` in any doubt.
+    fn touched(&mut self, work_tree: &WorkTree, globs: &Globs) -> Option<BTreeSet<BString>> {
+        let mut paths = self.watcher.as_mut()?.drain()?;
+        let is_rule = |path: &BString| matches!(split(path).1, b".gitignore" | b".gitattributes");
+        let is_sound = self.settings.as_ref() == Some(work_tree.settings())
+            && self.index_stamp == Stamp::at(&work_tree.checkout.index_file())
+            && self.sources_are_unchanged();
+        let on_disk = |path: &BString| work_tree.checkout.on_disk(path).symlink_metadata().ok();
+        // A new hard link gives an unknown other file a second name.
+        let is_new_link = |path: &BString| {
+            !self.linked.contains(path) && on_disk(path).is_some_and(|file| walk::is_linked(&file))
+        };
+        if !is_sound || paths.iter().any(is_new_link) {
+            return None;
+        }
+        let has_changed = |path: &&BString| {
+            let stamp = self.nodes.get(*path).and_then(|node| node.stamp);
+            stamp.is_none() || stamp != on_disk(path).as_ref().map(Stamp::of)
+        };
+        paths.extend(self.linked.iter().filter(has_changed).cloned());
+        if paths.iter().any(is_rule) {
+            return None;
+        }
+        paths.extend(self.deferred.iter().filter(|path| globs.includes(path)).cloned());
+        Some(paths)
+    }
+
+    /// Where to start so as to cover `paths`: each inside a known folder, none inside another.
+    fn lift(&self, paths: BTreeSet<BString>) -> BTreeSet<BString> {
+        let is_folder = |path: &[u8]| self.nodes.get(path).is_some_and(|node| node.state == State::Folder);
+        let lifted: BTreeSet<&[u8]> = paths
+            .iter()
+            // A `.git` decides whether its folder is a repository of its own.
+            .map(|path| if split(path).1 == b".git" { split(path).0 } else { path })
+            .map(|path| lineage(path).find(|&above| !is_folder(above)).unwrap_or(path))
+            .collect();
+        let outermost = lifted.iter().filter(|path| !parents(path).any(|above| lifted.contains(above)));
+        outermost.map(|&path| path.into()).collect()
+    }
+
+    /// Puts `fresh` in place of all that was known at and below `starts`.
+    fn replace(
+        &mut self,
+        work_tree: &WorkTree,
+        starts: &BTreeSet<BString>,
+        fresh: read::Fresh,
+    ) -> Result<()> {
+        let is_full = starts.contains(b"".as_slice());
+        let stale: BTreeMap<BString, Node> = if is_full {
+            std::mem::take(&mut self.nodes)
+        } else {
+            let paths: Vec<BString> =
+                starts.iter().flat_map(|start| self.at_and_below(start)).cloned().collect();
+            paths.iter().filter_map(|path| self.nodes.remove_entry(path)).collect()
+        };
+        let (mut edits, mut traits_changed) = (Vec::new(), self.tree.is_none() || is_full);
+        let (mut old, mut new) = (stale.iter().peekable(), fresh.nodes.iter().peekable());
+        while let Some(path) =
+            old.peek().map(|(path, _)| *path).into_iter().chain(new.peek().map(|(path, _)| path)).min()
+        {
+            let before = old.next_if(|(other, _)| *other == path).map(|(_, node)| node);
+            let after = new.next_if(|(other, _)| other == path).map(|(_, node)| node);
+            traits_changed |= before.map(Node::traits) != after.map(Node::traits);
+            let entry = after.and_then(|node| node.entry);
+            if entry != before.and_then(|node| node.entry) {
+                edits.push((path.as_slice(), entry));
+            }
+        }
+        self.tree = Some(work_tree.store.edit(self.tree, &edits)?);
+
+        for (set, members) in [(&mut self.deferred, fresh.deferred), (&mut self.linked, fresh.linked)] {
+            set.retain(|path| !stale.contains_key(path));
+            set.extend(members);
+        }
+        if is_full {
+            self.nodes = fresh.nodes.into_iter().collect();
+        } else {
+            self.nodes.extend(fresh.nodes);
+        }
+        if traits_changed {
+            self.coverage = self.cover(work_tree.settings()).into();
+        }
+        Ok(())
+    }
+
+    fn at_and_below(&self, path: &BString) -> impl Iterator<Item = &BString> {
+        // '0' is the byte after '/'.
+        let [first, end] = [b"/", b"0"].map(|next| BString::from([path.as_slice(), next].concat()));
+        let below = self.nodes.range((Bound::Included(first), Bound::Excluded(end)));
+        self.nodes.get_key_value(path).into_iter().chain(below).map(|(path, _)| path)
+    }
+
+    fn cover(&self, settings: &CheckpointSettings) -> Coverage {
+        let mut tally: HashMap<u32, usize> = HashMap::new();
+        let is_plain =
+            |node: &Node| node.state == State::File && node.entry.is_none_or(|entry| entry.mode.is_file());
+        for node in self.nodes.values().filter(|node| is_plain(node)) {
+            *tally.entry(u32::from(node.permissions) & 0o666).or_default() += 1;
+        }
+        let mut coverage = Coverage::default();
+        coverage.usual = tally.into_iter().max_by_key(|&(bits, count)| (count, bits)).map(|(bits, _)| bits);
+        for (path, node) in &self.nodes {
+            let bits = u32::from(node.permissions);
+            if let State::Omitted { reason, .. } = node.state {
+                coverage.omitted.insert(path.clone(), reason);
+            } else if (is_plain(node) || node.state == State::Folder)
+                && coverage.usual.map(|usual| with_execute(usual, bits & 0o100 != 0)) != Some(bits)
+            {
+                coverage.permissions.insert(path.clone(), bits);
+            }
+            if let Some(filter) = node.filter.and_then(|position| settings.filters.get(usize::from(position)))
+            {
+                coverage.filtered.insert(path.clone(), filter.clone());
+            }
+        }
+        coverage
+    }
+}

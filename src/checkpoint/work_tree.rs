@@ -1,0 +1,225 @@
+//! Finds the work tree around a folder, and keeps what was learned of it for the next call.
+//!
+//! All that is kept is a cache, checked by `stat` before each use.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use walkdir::WalkDir;
+
+use super::Globs;
+use super::scan::Scanner;
+use crate::error::{Code, Error, Result};
+use crate::git::Repository;
+use crate::git::files::{Checkout, Stamp};
+use crate::git::objects::Store;
+use crate::settings::{Auto, CheckpointSettings, Home, Settings};
+use crate::system::files;
+
+/// How many work trees a process remembers, and how many files beyond those of the newest.
+const MOST_WORK_TREES: usize = 16;
+const MOST_FILES: usize = 120_000;
+/// How far a hook looks for `step_globs` in a folder outside git.
+const MOST_ENTRIES_SEARCHED: usize = 20_000;
+
+/// The least recently used first.
+static KNOWN: Mutex<Vec<Known>> = Mutex::new(Vec::new());
+
+pub struct WorkTree {
+    pub(super) home: Home,
+    pub(super) checkout: Checkout,
+    pub(super) store: Arc<Store>,
+    settings: CheckpointSettings,
+    scanner: Arc<Mutex<Scanner>>,
+}
+
+#[derive(Clone)]
+struct Known {
+    checkout: Checkout,
+    /// Changes when the top folder or its `.git` is replaced.
+    identity: [Option<u64>; 2],
+    /// After a repack, an open store would still see the objects of deleted packs.
+    packs: Option<Stamp>,
+    store: Arc<Store>,
+    scanner: Arc<Mutex<Scanner>>,
+}
+
+impl WorkTree {
+    /// The work tree around a resolved folder: a repository's, or one that was started outside git.
+    pub fn open(home: &Home, folder: &Path) -> Result<Self> {
+        Self::find(home, folder)?.ok_or_else(|| {
+            let message = format!("{} is not in a git repository and has no checkpoints", folder.display());
+            Error::new(Code::NotARepository, message, "check `cwd`, or start with git_checkpoint_capture")
+        })
+    }
+
+    /// Like [`WorkTree::open`], but a folder outside git gets a private repository.
+    pub fn open_or_start(home: &Home, folder: &Path) -> Result<Self> {
+        if let Some(found) = Self::find(home, folder)? {
+            return Ok(found);
+        }
+        if is_too_wide(home, folder) {
+            let message =
+                format!("{} is not in a git repository, and is too wide to checkpoint", folder.display());
+            return Err(Error::new(Code::NotAllowed, message, "pass a project's folder as `cwd`"));
+        }
+        Settings::of_folder(home, folder)?;
+        let checkout = private(home, folder);
+        checkout.initialize()?;
+        Self::of(home, checkout)
+    }
+
+    /// The work tree in which hooks capture, if they should.
+    pub fn for_hook(home: &Home, folder: &Path) -> Result<Option<Self>> {
+        let found = match Self::find(home, folder) {
+            Err(error) if error.code == Code::NotARepository => return Ok(None),
+            Ok(None) if !is_too_wide(home, folder) && asks_for_steps(home, folder)? => {
+                Some(Self::open_or_start(home, folder)?)
+            }
+            found => found?,
+        };
+        Ok(found.filter(|work_tree| work_tree.settings.auto != Auto::Off))
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.checkout.root
+    }
+
+    pub fn settings(&self) -> &CheckpointSettings {
+        &self.settings
+    }
+
+    pub fn branch(&self) -> Result<Option<String>> {
+        Ok(self.head()?.branch)
+    }
+
+    pub(super) fn head(&self) -> Result<crate::git::Head> {
+        if self.checkout.is_private() {
+            Ok(crate::git::Head { commit: None, branch: None })
+        } else {
+            self.store.head()
+        }
+    }
+
+    /// A linked worktree is known by its path, which remove and revive keep.
+    pub(super) fn id(&self) -> String {
+        if self.checkout.repository.is_linked_worktree() {
+            files::path_digest(self.root())
+        } else {
+            "main".into()
+        }
+    }
+
+    pub(super) fn scanner(&self) -> MutexGuard<'_, Scanner> {
+        self.scanner.lock().unwrap_or_else(|poisoned| {
+            self.scanner.clear_poison();
+            let mut scanner = poisoned.into_inner();
+            *scanner = Scanner::default();
+            scanner
+        })
+    }
+
+    fn find(home: &Home, folder: &Path) -> Result<Option<Self>> {
+        if !folder.is_dir() {
+            let message = format!("{} is not a folder", folder.display());
+            return Err(Error::new(Code::NotARepository, message, "give the folder to work in as `cwd`"));
+        }
+        let top = folder.ancestors().find(|top| top.join(".git").symlink_metadata().is_ok());
+        let remembered =
+            known().iter().find(|known| Some(&*known.checkout.root) == top && known.is_current()).cloned();
+        if let Some(known) =
+            remembered.filter(|known| !folder.starts_with(&known.checkout.repository.git_dir))
+        {
+            return Self::of(home, known.checkout).map(Some);
+        }
+        let started = || {
+            folder.ancestors().map(|top| private(home, top)).find(|found| found.repository.git_dir.is_dir())
+        };
+        let checkout = match started().filter(|_| top.is_none()) {
+            Some(checkout) => Some(checkout),
+            None => match Repository::find(folder)? {
+                Some(repository) => Some(Checkout { root: repository.work_tree()?.to_owned(), repository }),
+                None => started(),
+            },
+        };
+        checkout.map(|checkout| Self::of(home, checkout)).transpose()
+    }
+
+    fn of(home: &Home, checkout: Checkout) -> Result<Self> {
+        let settings = if checkout.is_private() {
+            Settings::of_folder(home, &checkout.root)?
+        } else {
+            Settings::of_repository(home, &checkout.repository)?
+        };
+        let Known { checkout, store, scanner, .. } = remember(checkout);
+        Ok(Self { home: home.clone(), checkout, store, settings: settings.checkpoint, scanner })
+    }
+}
+
+impl Known {
+    fn is_current(&self) -> bool {
+        self.identity == identity(&self.checkout) && self.checkout.repository.git_dir.is_dir()
+    }
+}
+
+fn known() -> MutexGuard<'static, Vec<Known>> {
+    KNOWN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn remember(checkout: Checkout) -> Known {
+    let mut all = known();
+    let earlier = all.extract_if(.., |known| known.checkout.root == checkout.root).next();
+    let earlier = earlier.filter(|known| known.checkout == checkout && known.is_current());
+    let packs = Stamp::at(&checkout.repository.common_dir.join("objects/pack"));
+    let store = earlier.as_ref().filter(|known| known.packs == packs).map(|known| known.store.clone());
+    let newest = Known {
+        identity: identity(&checkout),
+        packs,
+        store: store.unwrap_or_else(|| Arc::new(Store::open(&checkout.repository))),
+        scanner: earlier.map(|known| known.scanner).unwrap_or_default(),
+        checkout,
+    };
+    let size = |known: &Known| known.scanner.try_lock().map_or(0, |scanner| scanner.size());
+    while all.len() >= MOST_WORK_TREES || all.iter().map(size).sum::<usize>() > MOST_FILES {
+        all.remove(0);
+    }
+    all.push(newest.clone());
+    newest
+}
+
+/// Inode numbers are reused at once, so a folder's birth counts too.
+fn identity(checkout: &Checkout) -> [Option<u64>; 2] {
+    [checkout.root.clone(), checkout.root.join(".git")].map(|path| {
+        let found = path.metadata().ok()?;
+        let since = if found.is_dir() { found.created() } else { found.modified() };
+        let since = since.ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+        Some(found.ino() ^ since.unwrap_or_default().as_nanos() as u64)
+    })
+}
+
+/// A folder outside git with its private repository, which may not exist yet.
+pub(super) fn private(home: &Home, root: &Path) -> Checkout {
+    Checkout::private(root, &home.join(format!("folders/{}.git", files::path_digest(root))))
+}
+
+fn is_too_wide(home: &Home, folder: &Path) -> bool {
+    let user = std::env::home_dir().map(|user| files::resolve(folder, user));
+    folder.parent().is_none() || folder == home.path() || user.is_some_and(|user| user.starts_with(folder))
+}
+
+fn asks_for_steps(home: &Home, folder: &Path) -> Result<bool> {
+    let settings = Settings::of_folder(home, folder)?.checkpoint;
+    if settings.auto == Auto::Off || settings.step_globs.is_empty() {
+        return Ok(false);
+    }
+    let globs = Globs::new(&settings.step_globs)?;
+    let matches = |path: &Path| {
+        path.strip_prefix(folder).is_ok_and(|path| globs.includes(path.as_os_str().as_encoded_bytes()))
+    };
+    Ok(WalkDir::new(folder)
+        .into_iter()
+        .take(MOST_ENTRIES_SEARCHED)
+        .flatten()
+        .any(|entry| matches(entry.path())))
+}

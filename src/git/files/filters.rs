@@ -1,0 +1,79 @@
+//! Runs files through a git filter such as LFS, in either direction.
+
+use std::path::Path;
+
+use bstr::ByteSlice;
+
+use super::{Checkout, as_path};
+use crate::error::{IoContext, Result};
+use crate::git::command::Git;
+use crate::git::objects::Oid;
+use crate::system::Cancel;
+
+/// Paths for one run of git, well within any system's limit on arguments.
+const BATCH: usize = 100;
+
+impl Checkout {
+    /// Stores each file as `filter` cleans it; `None` where that fails.
+    pub fn clean(&self, filter: &str, paths: &[&[u8]], cancel: &Cancel) -> Result<Vec<Option<Oid>>> {
+        let mut blobs = Vec::new();
+        for batch in paths.chunks(BATCH) {
+            let output = through(self.git(), filter)
+                .args(["hash-object", "-w", "--"])
+                .args(batch.iter().map(|path| as_path(path)))
+                .until(cancel)
+                .output()?;
+            match batch {
+                _ if output.status.success() => blobs.extend(output.stdout.lines().map(Oid::from_hex)),
+                [_] => blobs.push(None),
+                _ => {
+                    for path in batch {
+                        blobs.extend(self.clean(filter, &[path], cancel)?);
+                    }
+                }
+            }
+        }
+        Ok(blobs)
+    }
+
+    /// Writes each blob, as `filter` smudges it, to its path inside the empty folder `scratch`.
+    pub fn smudge(
+        &self,
+        filter: &str,
+        blobs: &[(&[u8], Oid)],
+        scratch: &Path,
+        cancel: &Cancel,
+    ) -> Result<()> {
+        // The checkpoint says which filter applies, whatever the attributes say by now.
+        let attributes = scratch.join(".gitattributes");
+        std::fs::write(&attributes, format!("* filter={filter} -text -ident\n"))
+            .cannot("write", &attributes)?;
+        let git = || {
+            through(self.git_in(scratch), filter)
+                .args(["-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false"])
+                .env("GIT_INDEX_FILE", scratch.join(".git-index"))
+                .until(cancel)
+        };
+        let line = |(path, oid): &(&[u8], Oid)| [format!("100644 {oid}\t").as_bytes(), path, b"\0"].concat();
+        git()
+            .args(["update-index", "-z", "--index-info"])
+            .input(bstr::concat(blobs.iter().map(line)))
+            .run()?;
+        git().args(["checkout-index", "--all", "--force"]).run().map(drop)
+    }
+
+    /// A blob as a checkout would write it at `path`.
+    pub fn checked_out(&self, path: &[u8], blob: Oid) -> Result<Vec<u8>> {
+        self.git().args(["cat-file", "--filters", "--path"]).arg(as_path(path)).arg(blob.to_string()).run()
+    }
+}
+
+fn through(git: Git, filter: &str) -> Git {
+    // Unless a filter is required, git answers its failure by passing the bytes on unfiltered.
+    git.args(["-c", &format!("filter.{filter}.required=true")]).args([
+        "-c",
+        "core.autocrlf=false",
+        "-c",
+        "core.safecrlf=false",
+    ])
+}

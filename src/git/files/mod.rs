@@ -1,0 +1,94 @@
+//! Asks git what a work tree's files are: tracked, ignored, converted or filtered.
+//!
+//! Never writes the user's index and runs no hook.
+
+mod filters;
+mod index;
+mod rules;
+mod stamp;
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+pub use self::index::{Index, Tracked};
+pub use self::rules::{Conversion, Rules};
+pub use self::stamp::Stamp;
+use super::Repository;
+use super::command::Git;
+use crate::error::{IoContext, Result};
+use crate::system::files;
+
+/// A work tree, and the repository that holds its checkpoints.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Checkout {
+    pub root: PathBuf,
+    /// Bare, for a folder outside git.
+    pub repository: Repository,
+}
+
+impl Checkout {
+    /// A folder outside git, kept in the bare repository at `git_dir`.
+    pub fn private(root: &Path, git_dir: &Path) -> Self {
+        let repository = Repository { common_dir: git_dir.into(), git_dir: git_dir.into(), root: None };
+        Self { root: root.into(), repository }
+    }
+
+    pub fn is_private(&self) -> bool {
+        self.repository.root.is_none()
+    }
+
+    /// Creates the private repository, whole or not at all.
+    pub fn initialize(&self) -> Result<()> {
+        let git_dir = &self.repository.git_dir;
+        let parent = git_dir.parent().unwrap_or(git_dir);
+        files::create_private_dir(parent)?;
+        let draft = tempfile::tempdir_in(parent).cannot("create", git_dir)?;
+        Git::at(draft.path())
+            .args(["init", "--quiet", "--bare", "--template=", "--object-format=sha1"])
+            .env("GIT_DEFAULT_REF_FORMAT", "files")
+            .run()?;
+        match std::fs::rename(draft.path(), git_dir) {
+            Err(_) if git_dir.is_dir() => Ok(()),
+            renamed => renamed.cannot("create", git_dir),
+        }
+    }
+
+    /// Where a path of a tree is on disk.
+    pub fn on_disk(&self, path: &[u8]) -> PathBuf {
+        self.root.join(as_path(path))
+    }
+
+    /// The merge, rebase or the like that is under way.
+    pub fn operation(&self) -> Option<&'static str> {
+        let signs = [
+            ("rebase-merge", "rebase"),
+            ("rebase-apply", "rebase"),
+            ("MERGE_HEAD", "merge"),
+            ("CHERRY_PICK_HEAD", "cherry-pick"),
+            ("REVERT_HEAD", "git revert"),
+        ];
+        signs.into_iter().find(|(file, _)| self.repository.git_dir.join(file).exists()).map(|(_, name)| name)
+    }
+
+    fn git(&self) -> Git {
+        self.git_in(&self.root)
+    }
+
+    /// git for this repository, with `folder` as its work tree.
+    fn git_in(&self, folder: &Path) -> Git {
+        without_hooks(Git::at(folder))
+            .env("GIT_DIR", &self.repository.git_dir)
+            .env("GIT_WORK_TREE", folder)
+            // Otherwise each answer to a long list of paths is a system call of its own.
+            .env("GIT_FLUSH", "0")
+    }
+}
+
+pub fn as_path(path: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(path))
+}
+
+pub(super) fn without_hooks(git: Git) -> Git {
+    git.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"])
+}

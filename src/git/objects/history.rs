@@ -1,0 +1,67 @@
+//! The revisions that a file's checkpoints can be compared with.
+
+use bstr::ByteSlice;
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Store;
+use crate::error::Result;
+use crate::git::files::as_path;
+use crate::text;
+
+const NEWEST: &str = "40";
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Revision {
+    /// "head", "branch" or "commit".
+    pub kind: &'static str,
+    /// What to pass to diff or show.
+    pub name: String,
+    pub commit: String,
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+    pub subject: String,
+}
+
+impl Store {
+    /// HEAD, the newest branches, and the newest commits that touched `path`.
+    pub fn revisions(&self, path: &[u8]) -> Result<Vec<Revision>> {
+        let format = "--format=%(refname:short)%00%(objectname)%00%(committerdate:unix)%00%(subject)";
+        let branches = self
+            .git()
+            .args(["for-each-ref", "--sort=-committerdate", "--count", NEWEST, format, "refs/heads"])
+            .run()?;
+        let log = |name: &str, most: &str| {
+            self.git()
+                .args([
+                    "--literal-pathspecs",
+                    "rev-list",
+                    "--ignore-missing",
+                    "--no-commit-header",
+                    "-n",
+                    most,
+                ])
+                .args([&format!("--format={name}%x00%H%x00%ct%x00%s"), "HEAD", "--"])
+        };
+        let head = log("HEAD", "1").run()?;
+        let commits = log("%h", NEWEST).args((!path.is_empty()).then(|| as_path(path))).run()?;
+        let listings = [("head", &head), ("branch", &branches), ("commit", &commits)];
+        Ok(listings
+            .iter()
+            .flat_map(|(kind, listing)| listing.lines().filter_map(|line| parse(kind, line)))
+            .collect())
+    }
+}
+
+fn parse(kind: &'static str, line: &[u8]) -> Option<Revision> {
+    let line = line.to_str_lossy();
+    let mut fields = line.split('\0');
+    Some(Revision {
+        kind,
+        name: fields.next()?.to_owned(),
+        commit: fields.next()?.to_owned(),
+        at: Timestamp::from_second(fields.next()?.parse().ok()?).ok()?,
+        subject: text::one_line(fields.next()?, 72),
+    })
+}

@@ -1,0 +1,167 @@
+//! The store in process, on libgit2. It starts no program unless an object is missing.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use bstr::ByteSlice;
+use git2::{ErrorClass, ErrorCode, ObjectType, OdbLookupFlags, RepositoryOpenFlags};
+
+use super::{Backend, Durability, Kind, Oid, Plumbing, damaged};
+use crate::error::{Code, Error, IoContext, Result};
+use crate::git::{Head, Repository};
+use crate::system::files;
+
+pub struct Library {
+    repository: Mutex<git2::Repository>,
+    common_dir: PathBuf,
+    /// Fetches what a partial clone lacks.
+    plumbing: Plumbing,
+}
+
+impl Library {
+    pub fn open(repository: &Repository) -> Option<Self> {
+        // A cached object would seem to exist after `git prune` deleted it.
+        git2::opts::enable_caching(false);
+        let flags = RepositoryOpenFlags::NO_SEARCH | RepositoryOpenFlags::BARE;
+        let opened = git2::Repository::open_ext(&repository.git_dir, flags, [""; 0]).ok()?;
+        Some(Self {
+            repository: Mutex::new(opened),
+            common_dir: repository.common_dir.clone(),
+            plumbing: Plumbing::new(repository),
+        })
+    }
+
+    /// `None` where libgit2 finds no such thing.
+    fn find<T>(&self, work: impl FnOnce(&git2::Repository) -> Result<T, git2::Error>) -> Result<Option<T>> {
+        match work(&self.repository.lock().unwrap_or_else(PoisonError::into_inner)) {
+            Ok(found) => Ok(Some(found)),
+            Err(cause) if cause.code() == ErrorCode::NotFound => Ok(None),
+            Err(cause) => Err(self.failure(&cause)),
+        }
+    }
+
+    fn failure(&self, cause: &git2::Error) -> Error {
+        let message = format!("in {}: {}", self.common_dir.display(), cause.message());
+        let denied = ["Permission denied", "Read-only file system", "Operation not permitted"];
+        if denied.iter().any(|ending| message.ends_with(ending)) {
+            Error::new(
+                Code::Sandboxed,
+                message,
+                "check the permissions there, or run this outside the sandbox",
+            )
+        } else if cause.class() == ErrorClass::Os {
+            Error::new(Code::IoFailed, message, "check that the disk has room, and try again")
+        } else {
+            damaged(message)
+        }
+    }
+}
+
+impl Backend for Library {
+    fn has(&self, oid: Oid) -> Result<bool> {
+        Ok(self.find(|repository| Ok(repository.odb()?.exists(theirs(oid)?)))? == Some(true))
+    }
+
+    fn size(&self, oid: Oid) -> Result<u64> {
+        let size = self.find(|repository| Ok(repository.odb()?.read_header(theirs(oid)?)?.0 as u64))?;
+        size.map_or_else(|| self.plumbing.size(oid), Ok)
+    }
+
+    fn read(&self, kind: Kind, oid: Oid) -> Result<Vec<u8>> {
+        let bytes = self.find(|repository| Ok(repository.odb()?.read(theirs(oid)?)?.data().to_vec()))?;
+        bytes.map_or_else(|| self.plumbing.read(kind, oid), Ok)
+    }
+
+    fn write(&self, kind: Kind, bytes: &[u8]) -> Result<Oid> {
+        let repository = self.repository.lock().unwrap_or_else(PoisonError::into_inner);
+        let write = || {
+            let (odb, oid) = (repository.odb()?, git2::Oid::hash_object(kind.into(), bytes)?);
+            // Writing an object that exists touches its file, which the next sync would pay for.
+            if odb.exists_ext(oid, OdbLookupFlags::NO_REFRESH) {
+                Ok(oid)
+            } else {
+                odb.write(kind.into(), bytes)
+            }
+        };
+        write().map(ours).map_err(|cause| self.failure(&cause))
+    }
+
+    fn stream(&self, path: &Path, size: u64) -> Result<Option<Oid>> {
+        // Hashing is ten times cheaper than compressing, and the blob is often there already.
+        let (Ok(hashed), Ok(file)) = (git2::Oid::hash_file(ObjectType::Blob, path), File::open(path)) else {
+            return Ok(None);
+        };
+        let repository = self.repository.lock().unwrap_or_else(PoisonError::into_inner);
+        let odb = repository.odb().map_err(|cause| self.failure(&cause))?;
+        if odb.exists(hashed) {
+            return Ok(Some(ours(hashed)));
+        }
+        let mut blob = odb.writer(size as usize, ObjectType::Blob).map_err(|cause| self.failure(&cause))?;
+        if io::copy(&mut file.take(size), &mut blob).cannot("store", path)? < size {
+            return Ok(None);
+        }
+        blob.finalize().map(|oid| Some(ours(oid))).map_err(|cause| self.failure(&cause))
+    }
+
+    fn head(&self) -> Result<Head> {
+        let branch = self.find(|repository| {
+            let head = repository.find_reference("HEAD")?;
+            let name = head.symbolic_target_bytes().and_then(|name| name.strip_prefix(b"refs/heads/"));
+            Ok(name.map(|name| name.to_str_lossy().into_owned()))
+        })?;
+        Ok(Head { commit: self.reference("HEAD")?.map(String::from), branch: branch.flatten() })
+    }
+
+    fn reference(&self, name: &str) -> Result<Option<Oid>> {
+        self.find(|repository| repository.refname_to_id(name).map(ours))
+    }
+
+    /// git's own protocol for a loose ref, because libgit2 cannot sync one ref and not another.
+    fn swap(&self, name: &str, old: Option<Oid>, new: Oid, durability: Durability) -> Result<()> {
+        let (path, lock) = (self.common_dir.join(name), self.common_dir.join(format!("{name}.lock")));
+        let mut file = match File::create_new(&lock) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+                fs::create_dir_all(path.parent().unwrap_or(&path)).and_then(|()| File::create_new(&lock))
+            }
+            created => created,
+        }
+        .cannot("write", &lock)?;
+        let mut publish = || {
+            if self.reference(name)? != old {
+                return Err(Error::new(Code::Busy, format!("another program moved {name}"), "try again"));
+            }
+            file.write_all(format!("{new}\n").as_bytes()).cannot("write", &lock)?;
+            if durability == Durability::Synced {
+                file.sync_all().cannot("sync", &lock)?;
+            }
+            fs::rename(&lock, &path).cannot("write", &path)
+        };
+        publish().inspect_err(|_| drop(fs::remove_file(&lock)))?;
+        if durability == Durability::Buffered {
+            return Ok(());
+        }
+        // A new ref may have brought new folders.
+        let names = if old.is_some() { 1 } else { name.matches('/').count() };
+        path.ancestors().take(names).try_for_each(files::sync_parent)
+    }
+}
+
+impl From<Kind> for ObjectType {
+    fn from(kind: Kind) -> Self {
+        match kind {
+            Kind::Blob => Self::Blob,
+            Kind::Tree => Self::Tree,
+            Kind::Commit => Self::Commit,
+        }
+    }
+}
+
+fn ours(oid: git2::Oid) -> Oid {
+    Oid::from_raw(oid.as_bytes())
+}
+
+fn theirs(oid: Oid) -> Result<git2::Oid, git2::Error> {
+    git2::Oid::from_bytes(oid.raw())
+}

@@ -1,0 +1,175 @@
+//! Blobs, trees, commits and refs of checkpoints, behind one interface.
+//!
+//! libgit2 serves it in process. Where that cannot open the repository (reftable, sha256) or
+//! lacks a blob (a partial clone), git's plumbing does. Nothing here looks at a work tree.
+
+mod commit;
+pub mod content;
+mod history;
+mod library;
+mod oid;
+mod patch;
+mod plumbing;
+mod tree;
+mod upkeep;
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub use self::commit::Commit;
+pub use self::history::Revision;
+use self::library::Library;
+pub use self::oid::Oid;
+pub use self::patch::{Delta, Status};
+use self::plumbing::Plumbing;
+pub use self::tree::{Change, Entry, Mode};
+use super::command::Git;
+use super::files::without_hooks;
+use super::{Head, Repository};
+use crate::error::{Code, Error, IoContext, Result};
+
+/// Files above this size are streamed, and never compared line by line.
+pub const LARGE: u64 = 8 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Kind {
+    Blob,
+    Tree,
+    Commit,
+}
+
+/// Whether a write has to survive a power cut.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Durability {
+    Synced,
+    Buffered,
+}
+
+trait Backend: Send + Sync {
+    fn has(&self, oid: Oid) -> Result<bool>;
+
+    fn size(&self, oid: Oid) -> Result<u64>;
+
+    fn read(&self, kind: Kind, oid: Oid) -> Result<Vec<u8>>;
+
+    fn write(&self, kind: Kind, bytes: &[u8]) -> Result<Oid>;
+
+    /// `None` if the file does not yield `size` bytes.
+    fn stream(&self, path: &Path, size: u64) -> Result<Option<Oid>>;
+
+    fn head(&self) -> Result<Head>;
+
+    fn reference(&self, name: &str) -> Result<Option<Oid>>;
+
+    fn swap(&self, name: &str, old: Option<Oid>, new: Oid, durability: Durability) -> Result<()>;
+}
+
+pub struct Store {
+    repository: Repository,
+    backend: Box<dyn Backend>,
+}
+
+impl Store {
+    pub fn open(repository: &Repository) -> Self {
+        let backend: Box<dyn Backend> = match Library::open(repository) {
+            Some(library) => Box::new(library),
+            None => Box::new(Plumbing::new(repository)),
+        };
+        Self { repository: repository.clone(), backend }
+    }
+
+    pub fn has(&self, oid: Oid) -> Result<bool> {
+        self.backend.has(oid)
+    }
+
+    pub fn size(&self, oid: Oid) -> Result<u64> {
+        self.backend.size(oid)
+    }
+
+    pub fn blob(&self, oid: Oid) -> Result<Vec<u8>> {
+        self.backend.read(Kind::Blob, oid)
+    }
+
+    pub fn write_blob(&self, bytes: &[u8]) -> Result<Oid> {
+        self.backend.write(Kind::Blob, bytes)
+    }
+
+    /// Stores a file's raw bytes without holding them in memory; `None` if it shrank or vanished.
+    pub fn stream_blob(&self, path: &Path, size: u64) -> Result<Option<Oid>> {
+        self.backend.stream(path, size)
+    }
+
+    pub fn head(&self) -> Result<Head> {
+        self.backend.head()
+    }
+
+    pub fn reference(&self, name: &str) -> Result<Option<Oid>> {
+        self.backend.reference(name)
+    }
+
+    /// Moves one of our refs if it is still at `old`. The caller holds the work tree's lock.
+    pub fn swap(&self, name: &str, old: Option<Oid>, new: Oid, durability: Durability) -> Result<()> {
+        // `git pack-refs` holds a ref's lock for an instant. One that stays was left by a kill.
+        let lock = self.repository.common_dir.join(format!("{name}.lock"));
+        if lock.exists() {
+            std::thread::sleep(std::time::Duration::from_millis(200));
+            let _ = std::fs::remove_file(lock);
+        }
+        self.backend.swap(name, old, new, durability)
+    }
+
+    /// Makes objects survive a power cut. Packed ones were synced by whoever packed them.
+    pub fn sync(&self, objects: BTreeSet<Oid>) -> Result<()> {
+        let files: Vec<PathBuf> =
+            objects.into_iter().map(|oid| self.loose(oid)).filter(|file| file.exists()).collect();
+        let folders: BTreeSet<&Path> =
+            files.iter().flat_map(|file| file.ancestors().skip(1).take(2)).collect();
+        let paths: Vec<&Path> = files.iter().map(PathBuf::as_path).chain(folders).collect();
+        // A journal commits concurrent requests together.
+        std::thread::scope(|scope| {
+            let shares = paths.chunks(paths.len().div_ceil(16).max(1));
+            let workers: Vec<_> =
+                shares.map(|share| scope.spawn(|| share.iter().try_for_each(|path| sync(path)))).collect();
+            workers
+                .into_iter()
+                .try_for_each(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        })
+    }
+
+    fn loose(&self, oid: Oid) -> PathBuf {
+        let hex = oid.to_string();
+        self.repository.common_dir.join("objects").join(&hex[..2]).join(&hex[2..])
+    }
+
+    fn git(&self) -> Git {
+        git(&self.repository)
+    }
+}
+
+fn git(repository: &Repository) -> Git {
+    // Named outright, because `safe.bareRepository` can forbid discovering a private repository.
+    without_hooks(repository.git()).env("GIT_DIR", &repository.git_dir)
+}
+
+fn sync(path: &Path) -> Result<()> {
+    let file = match File::open(path) {
+        // Packed meanwhile.
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(()),
+        opened => opened.cannot("sync", path)?,
+    };
+    if file.metadata().is_ok_and(|found| found.is_file() && found.len() == 0) {
+        return Err(damaged(format!("the object {} is empty", path.display())));
+    }
+    // On macOS `sync_all` empties the drive's cache each time; the ref's sync does that once.
+    rustix::fs::fsync(&file).cannot("sync", path)
+}
+
+fn damaged(message: String) -> Error {
+    Error::new(
+        Code::GitFailed,
+        message,
+        "run `worktally gc` to clear broken checkpoint refs, then `git fsck`",
+    )
+}

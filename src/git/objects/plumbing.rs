@@ -1,0 +1,95 @@
+//! The store on git's plumbing, for repositories that libgit2 cannot open. One run an object.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use bstr::ByteSlice;
+use git2::ObjectType;
+use sha2::{Digest, Sha256};
+
+use super::{Backend, Durability, Kind, Oid, damaged, git};
+use crate::error::Result;
+use crate::git::{Head, Repository};
+
+pub struct Plumbing {
+    repository: Repository,
+    /// HEAD's trees and blobs. Most of a checkpoint is among them, and needs no run of git.
+    committed: OnceLock<HashSet<Oid>>,
+}
+
+impl Plumbing {
+    pub fn new(repository: &Repository) -> Self {
+        Self { repository: repository.clone(), committed: OnceLock::new() }
+    }
+
+    fn find_committed(&self, kind: Kind, bytes: &[u8]) -> Option<Oid> {
+        let committed = self.committed.get_or_init(|| {
+            let listing = git(&self.repository).args(["ls-tree", "-r", "-t", "--object-only", "HEAD"]).run();
+            listing.unwrap_or_default().lines().filter_map(Oid::from_hex).collect()
+        });
+        let oid = if committed.iter().next()?.raw().len() == Sha256::output_size() {
+            let header = format!("{} {}\0", name(kind), bytes.len());
+            Oid::from_raw(&Sha256::new().chain_update(header).chain_update(bytes).finalize())
+        } else {
+            Oid::from_raw(git2::Oid::hash_object(kind.into(), bytes).ok()?.as_bytes())
+        };
+        committed.contains(&oid).then_some(oid)
+    }
+}
+
+impl Backend for Plumbing {
+    fn has(&self, oid: Oid) -> Result<bool> {
+        Ok(git(&self.repository).args(["cat-file", "-e", &oid.to_string()]).answer()?.is_some())
+    }
+
+    fn size(&self, oid: Oid) -> Result<u64> {
+        let size = git(&self.repository).args(["cat-file", "-s", &oid.to_string()]).text()?;
+        size.parse().map_err(|_| damaged(format!("the object {oid} has no size")))
+    }
+
+    fn read(&self, kind: Kind, oid: Oid) -> Result<Vec<u8>> {
+        git(&self.repository).args(["cat-file", name(kind), &oid.to_string()]).run()
+    }
+
+    fn write(&self, kind: Kind, bytes: &[u8]) -> Result<Oid> {
+        if let Some(oid) = self.find_committed(kind, bytes) {
+            return Ok(oid);
+        }
+        let store = ["hash-object", "-w", "--stdin", "--no-filters", "-t", name(kind)];
+        parse(&git(&self.repository).args(store).input(bytes).text()?)
+    }
+
+    fn stream(&self, path: &Path, _size: u64) -> Result<Option<Oid>> {
+        let store = ["-c", "core.bigFileThreshold=1m", "hash-object", "-w", "--no-filters", "--"];
+        match git(&self.repository).args(store).arg(path).text() {
+            Err(_) if std::fs::File::open(path).is_err() => Ok(None),
+            stored => parse(&stored?).map(Some),
+        }
+    }
+
+    fn head(&self) -> Result<Head> {
+        self.repository.head()
+    }
+
+    fn reference(&self, name: &str) -> Result<Option<Oid>> {
+        let found = git(&self.repository).args(["rev-parse", "--verify", "--quiet", name]).answer()?;
+        found.as_deref().map(parse).transpose()
+    }
+
+    fn swap(&self, name: &str, old: Option<Oid>, new: Oid, _durability: Durability) -> Result<()> {
+        git(&self.repository)
+            .args(["-c", "core.fsync=reference", "-c", "core.logAllRefUpdates=false", "update-ref", name])
+            .args([new.to_string(), old.map(String::from).unwrap_or_default()])
+            .run()
+            .map(drop)
+    }
+}
+
+fn name(kind: Kind) -> &'static str {
+    ObjectType::from(kind).str()
+}
+
+fn parse(hex: &str) -> Result<Oid> {
+    Oid::from_hex(hex).ok_or_else(|| damaged(format!("git gave {hex:?} for an object id")))
+}

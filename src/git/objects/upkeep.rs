@@ -1,0 +1,83 @@
+//! Lists, weighs and deletes our refs, and finds what a power cut left broken.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use bstr::ByteSlice;
+use walkdir::WalkDir;
+
+use super::{Oid, Store};
+use crate::error::{IoContext, Result};
+
+impl Store {
+    /// The refs below `prefix` that hold an object id, whether or not the object exists.
+    pub fn references(&self, prefix: &str) -> Result<Vec<(String, Oid)>> {
+        let listing =
+            self.git().args(["for-each-ref", "--format=%(objectname) %(refname)", prefix]).text()?;
+        let parse = |line: &str| {
+            let (oid, name) = line.split_once(' ')?;
+            Some((name.to_owned(), Oid::from_hex(oid)?))
+        };
+        Ok(listing.lines().filter_map(parse).collect())
+    }
+
+    /// Deletes a ref if it is still at `old`.
+    pub fn delete_reference(&self, name: &str, old: Oid) -> Result<()> {
+        self.git().args(["update-ref", "-d", name, &old.to_string()]).run().map(drop)
+    }
+
+    /// The ref files below `prefix` that name no object. One of them is enough to fail `git fetch`.
+    pub fn broken_references(&self, prefix: &str) -> Result<Vec<PathBuf>> {
+        let mut broken = Vec::new();
+        for file in WalkDir::new(self.repository.common_dir.join(prefix)).into_iter().flatten() {
+            if !file.file_type().is_file() || file.path().extension().is_some_and(|end| end == "lock") {
+                continue;
+            }
+            let content = std::fs::read(file.path()).cannot("read", file.path())?;
+            let is_sound = match Oid::from_hex(content.trim()) {
+                Some(oid) => {
+                    !self.loose(oid).metadata().is_ok_and(|object| object.len() == 0) && self.has(oid)?
+                }
+                None => false,
+            };
+            if !is_sound {
+                broken.push(file.into_path());
+            }
+        }
+        Ok(broken)
+    }
+
+    /// Object files whose name reached the disk and whose bytes did not. They block rewriting them.
+    pub fn empty_objects(&self) -> Vec<PathBuf> {
+        let files = WalkDir::new(self.repository.common_dir.join("objects")).min_depth(2).max_depth(2);
+        let is_object =
+            |file: &walkdir::DirEntry| Oid::from_hex([b"00", file.file_name().as_encoded_bytes()].concat());
+        files
+            .into_iter()
+            .flatten()
+            .filter(|file| is_object(file).is_some() && file.metadata().is_ok_and(|found| found.len() == 0))
+            .map(walkdir::DirEntry::into_path)
+            .collect()
+    }
+
+    /// Whether every object that `tip` adds to `base` exists.
+    pub fn is_complete(&self, tip: Oid, base: Option<Oid>) -> Result<bool> {
+        let walk = ["rev-list", "--objects", "--quiet", "--missing=allow-promisor", &tip.to_string()];
+        Ok(self.git().args(walk).args(base.map(|base| format!("^{base}"))).output()?.status.success())
+    }
+
+    /// Bytes on disk that `tips` hold beyond the files of the commits in `beyond`.
+    pub fn disk_usage(&self, tips: &[Oid], beyond: &BTreeSet<String>) -> Result<u64> {
+        let wanted = tips.iter().map(|tip| format!("{tip}\n"));
+        let input: String =
+            wanted.chain(beyond.iter().map(|commit| format!("^{commit}^{{tree}}\n"))).collect();
+        let weigh =
+            ["rev-list", "--objects", "--disk-usage", "--missing=allow-any", "--ignore-missing", "--stdin"];
+        Ok(self.git().args(weigh).input(input).text()?.parse().unwrap_or_default())
+    }
+
+    /// Packs the repository and deletes what no ref holds, sparing captures that are under way.
+    pub fn compact(&self) -> Result<()> {
+        self.git().args(["gc", "--quiet", "--prune=1.hour.ago"]).run().map(drop)
+    }
+}

@@ -1,0 +1,141 @@
+//! `git_checkpoint_list`: a work tree's checkpoints, or one file's history.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Place, section};
+use crate::checkpoint::{Checkpoint, Paths, WorkTree};
+use crate::error::{Code, Error, Result};
+use crate::git::files::as_path;
+use crate::git::objects::Revision;
+use crate::ledger::SessionId;
+use crate::ops::{Call, Effect, Reach, Tool};
+use crate::text;
+
+const DEFAULT_LIMIT: usize = 20;
+const HIGHEST_LIMIT: usize = 1000;
+/// How many of a checkpoint's files a model is shown.
+const MOST_FILES: usize = 20;
+
+pub const TOOL: Tool<Input, Output> = Tool {
+    name: "git_checkpoint_list",
+    description: "List checkpoints, newest first, with who changed which files.",
+    effect: Effect::Reads,
+    reach: Reach::Local,
+    more: "pass `limit` to get a whole result",
+    run,
+};
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+pub struct Input {
+    #[serde(default)]
+    pub all_threads: bool,
+    /// Only those that changed it, with its git revisions.
+    pub path: Option<String>,
+    /// Default 20.
+    pub limit: Option<usize>,
+    pub cwd: Option<PathBuf>,
+    #[schemars(with = "Option<String>")]
+    pub thread: Option<SessionId>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Output {
+    #[serde(flatten)]
+    pub place: Place,
+    pub checkpoints: Vec<Listed>,
+    /// Whether a higher `limit` would give older ones.
+    pub more: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refs: Option<Vec<Revision>>,
+    #[serde(skip)]
+    all_threads: bool,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Listed {
+    #[serde(flatten)]
+    pub checkpoint: Checkpoint,
+    /// The commit that its changes count from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before: Option<String>,
+    pub files_changed: usize,
+    /// The first of them, if there are many.
+    pub files: Vec<String>,
+}
+
+fn run(call: &Call, input: Input) -> Result<Output> {
+    let limit = input.limit.unwrap_or(if call.bounded { DEFAULT_LIMIT } else { usize::MAX - 1 });
+    if input.limit.is_some_and(|limit| !(1..=HIGHEST_LIMIT).contains(&limit)) {
+        return Err(Error::invalid(
+            format!("the limit {limit} is out of range"),
+            format!("give 1 to {HIGHEST_LIMIT}"),
+        ));
+    }
+    let work_tree = WorkTree::open(&call.home, &call.folder(input.cwd.as_deref())?)?;
+    let paths = Paths::parse(work_tree.root(), input.path.as_slice())?;
+    let thread = (!input.all_threads).then(|| input.thread.as_ref().unwrap_or(&call.session.id));
+    let mut found = work_tree.history(thread, &paths, limit + 1)?;
+    let more = found.len() > limit;
+    found.truncate(limit);
+
+    let mut refs = None;
+    if let Some(path) = paths.iter().next() {
+        let revisions = refs.insert(work_tree.revisions(path)?);
+        let is_known = !found.is_empty() || revisions.iter().any(|revision| revision.kind == "commit");
+        if !is_known && work_tree.root().join(as_path(path)).symlink_metadata().is_err() {
+            let hint = "give a literal file or folder, from the top of the work tree";
+            return Err(Error::new(
+                Code::NotFound,
+                format!("{path:?} does not exist and has no history"),
+                hint,
+            ));
+        }
+    }
+    let most_files = if call.bounded { MOST_FILES } else { usize::MAX };
+    let checkpoints = found.into_iter().map(|(stored, files)| Listed {
+        checkpoint: stored.checkpoint(),
+        before: stored.before(),
+        files_changed: files.len(),
+        files: files.iter().take(most_files).map(ToString::to_string).collect(),
+    });
+    Ok(Output {
+        place: Place::of(&work_tree)?,
+        checkpoints: checkpoints.collect(),
+        more,
+        refs,
+        all_threads: input.all_threads,
+    })
+}
+
+impl fmt::Display for Output {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let more = if self.more { "; a higher `limit` gives older ones" } else { "" };
+        writeln!(f, "{} in {}{more}", text::count(self.checkpoints.len(), "checkpoint"), self.place)?;
+        for Listed { checkpoint, files_changed, files, .. } in &self.checkpoints {
+            let Checkpoint { id, commit, at, thread, label, agent, tool_call_id, .. } = checkpoint;
+            let details = [
+                label.as_ref().map(|label| format!("{label:?}")),
+                self.all_threads.then(|| format!("thread {thread}")),
+                agent.as_ref().map(|agent| format!("by {agent}")),
+                tool_call_id.as_ref().map(|call| format!("call {call}")),
+                Some(text::count(*files_changed, "file")),
+            ];
+            let details = text::list(details.into_iter().flatten(), usize::MAX);
+            let files =
+                if files.is_empty() { String::new() } else { format!(": {}", text::list(files, MOST_FILES)) };
+            writeln!(
+                f,
+                "{}",
+                text::one_line(&format!("{id} {commit:.12} {at:.0} {details}{files}"), usize::MAX)
+            )?;
+        }
+        let line = |Revision { name, commit, at, subject, .. }: &Revision| {
+            format!("{name} {commit:.12} {at} {subject}")
+        };
+        section(f, "Revisions", &Vec::from_iter(self.refs.iter().flatten().map(line)))
+    }
+}
