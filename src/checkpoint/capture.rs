@@ -161,6 +161,7 @@ impl WorkTree {
             repo: repo.to_owned(),
             root: self.root().to_owned(),
             thread: stored.note.thread.to_string(),
+            worktree: self.id(),
             id: stored.note.id.to_string(),
             commit: stored.commit.to_string(),
         }))

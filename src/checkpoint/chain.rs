@@ -15,6 +15,7 @@ use super::{Checkpoint, CheckpointId, Kind, Selector, Snapshot, Stored, WorkTree
 use crate::error::{Code, Error, Result};
 use crate::git::objects::{Commit, Durability, Oid, Store};
 use crate::ledger::SessionId;
+use crate::ledger::checkpoint::CheckpointRecord;
 use crate::text;
 
 pub const PREFIX: &str = "refs/worktally/checkpoints";
@@ -32,10 +33,23 @@ pub struct Chain<'a> {
 
 impl WorkTree {
     pub(super) fn chain(&self, thread: &SessionId) -> Result<Chain<'_>> {
-        Chain::load(
-            &self.store,
-            format!("{PREFIX}/{}/{}", URL_SAFE_NO_PAD.encode(thread.as_str()), self.id()),
-        )
+        Chain::load(&self.store, name(thread.as_str(), &self.id()))
+    }
+
+    pub(super) fn recorded_chain(&self, record: &CheckpointRecord) -> Result<Chain<'_>> {
+        Chain::load(&self.store, name(&record.thread, &record.worktree))
+    }
+
+    /// The checkpoint with this commit, of any chain.
+    pub(super) fn stored(&self, commit: &str) -> Result<Stored> {
+        match Oid::from_hex(commit) {
+            Some(oid) if self.store.has(oid)? => Stored::read(&self.store, oid),
+            _ => Err(Error::new(
+                Code::NotFound,
+                format!("the checkpoint {commit} is no longer in this repository"),
+                "use the branch's commits instead",
+            )),
+        }
     }
 
     /// The chains of all threads here.
@@ -57,6 +71,10 @@ impl WorkTree {
             .filter(|stored| !stored.as_ref().is_ok_and(|stored| stored.note.id.kind != Kind::Turn));
         turns.take(most).map(|stored| Ok(stored?.checkpoint())).collect()
     }
+}
+
+fn name(thread: &str, worktree: &str) -> String {
+    format!("{PREFIX}/{}/{worktree}", URL_SAFE_NO_PAD.encode(thread))
 }
 
 /// The name of every chain in the repository.

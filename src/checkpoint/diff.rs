@@ -2,11 +2,13 @@
 
 use bstr::BString;
 
+use super::chain::Chain;
 use super::{Paths, Selector, Snapshot, Stored, WorkTree};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::files::as_path;
 use crate::git::objects::{Change, Delta, Mode, Oid, Revision};
 use crate::ledger::SessionId;
+use crate::ledger::checkpoint::CheckpointRecord;
 use crate::system::Cancel;
 
 /// The most content that a patch, or a shown file, is made from.
@@ -96,6 +98,30 @@ impl WorkTree {
             Some(thread) => vec![self.chain(thread)?],
             None => self.chains()?,
         };
+        self.newest(&chains, paths, most)
+    }
+
+    /// Like [`WorkTree::history`], for the chain that a ledger's record belongs to.
+    pub fn recorded_history(
+        &self,
+        record: &CheckpointRecord,
+        most: usize,
+    ) -> Result<Vec<(Stored, Vec<BString>)>> {
+        self.newest(&[self.recorded_chain(record)?], &Paths::default(), most)
+    }
+
+    /// The files before and at a recorded checkpoint.
+    pub fn recorded_span(&self, record: &CheckpointRecord) -> Result<(Snapshot, Snapshot)> {
+        let stored = self.stored(&record.commit)?;
+        Ok((self.before(&stored)?, stored.snapshot(&self.store)?))
+    }
+
+    fn newest(
+        &self,
+        chains: &[Chain<'_>],
+        paths: &Paths,
+        most: usize,
+    ) -> Result<Vec<(Stored, Vec<BString>)>> {
         let mut histories: Vec<_> = chains.iter().map(|chain| chain.history().peekable()).collect();
         let mut found = Vec::new();
         while found.len() < most {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use super::merge::Merge;
 use super::revert::{Guards, Plan};
-use super::{Capture, CheckpointId, Kind, Skipped, Snapshot, Stored, WorkTree};
-use crate::error::{Code, Error, Result};
+use super::{Capture, CheckpointId, Kind, Skipped, Snapshot, WorkTree};
+use crate::error::{Code, Result};
 use crate::git::files::as_path;
 use crate::git::objects::{Commit, Durability, Oid};
 use crate::session::Session;
@@ -70,14 +70,7 @@ impl WorkTree {
 
     /// The files of the checkpoint with this commit.
     pub fn saved(&self, commit: &str) -> Result<Snapshot> {
-        match Oid::from_hex(commit) {
-            Some(oid) if self.store.has(oid)? => Stored::read(&self.store, oid)?.snapshot(&self.store),
-            _ => Err(Error::new(
-                Code::NotFound,
-                format!("the checkpoint {commit} is no longer in this repository"),
-                "check out the branch in a new worktree instead",
-            )),
-        }
+        self.stored(commit)?.snapshot(&self.store)
     }
 
     /// Merges what `saved` had not committed into this fresh checkout, or refuses with nothing written.

@@ -14,6 +14,7 @@ use crate::error::{Code, Error, Result};
 use crate::git::Repository;
 use crate::git::files::{Checkout, Stamp};
 use crate::git::objects::Store;
+use crate::ledger::checkpoint::CheckpointRecord;
 use crate::settings::{Auto, CheckpointSettings, Home, Settings};
 use crate::system::files;
 
@@ -80,6 +81,24 @@ impl WorkTree {
             found => found?,
         };
         Ok(found.filter(|work_tree| work_tree.settings.auto != Auto::Off))
+    }
+
+    /// The work tree of a ledger's record, only to read its checkpoints: its folder may be gone.
+    pub fn recorded(home: &Home, record: &CheckpointRecord) -> Result<Self> {
+        let mut checkout = private(home, &record.root);
+        if record.repo != record.root || !checkout.repository.git_dir.is_dir() {
+            checkout = Checkout { root: record.root.clone(), repository: Repository::open(&record.repo)? };
+        }
+        let settings = Settings::user(home)?;
+        settings.allow_folder(&record.repo)?;
+        let store = Store::open(&checkout.repository).into();
+        Ok(Self {
+            home: home.clone(),
+            checkout,
+            store,
+            settings: settings.checkpoint,
+            scanner: Arc::default(),
+        })
     }
 
     pub fn root(&self) -> &Path {

@@ -14,6 +14,7 @@ use crate::checkpoint::{Paths, Skipped, Snapshot, WorkTree};
 use crate::error::Result;
 use crate::git::objects::Delta;
 use crate::ledger::SessionId;
+use crate::ledger::checkpoint::CheckpointRecord;
 use crate::ops::{Call, Effect, Reach, Tool};
 use crate::text;
 
@@ -90,19 +91,38 @@ pub struct BranchChanged {
 
 fn run(call: &Call, input: Input) -> Result<Output> {
     let work_tree = WorkTree::open(&call.home, &call.folder(input.cwd.as_deref())?)?;
-    let paths = Paths::parse(work_tree.root(), &input.paths)?;
+
     let thread = input.thread.as_ref().unwrap_or(&call.session.id);
     let from = work_tree.state(thread, &input.from)?;
     let to = match &input.to {
         Some(to) => work_tree.state(thread, to)?,
         None => work_tree.snapshot(&call.cancel)?,
     };
+    compare(call, &work_tree, (&from, &to), &input)
+}
+
+/// The hunks of a checkpoint that a ledger recorded, even if its work tree is gone.
+pub fn recorded(call: &Call, record: &CheckpointRecord) -> Result<Output> {
+    let work_tree = WorkTree::recorded(&call.home, record)?;
+    let (from, to) = work_tree.recorded_span(record)?;
+    let output =
+        compare(call, &work_tree, (&from, &to), &Input { format: Format::Hunks, ..Input::default() })?;
+    Ok(Output { place: Place { branch: to.head.branch, ..output.place }, ..output })
+}
+
+fn compare(
+    call: &Call,
+    work_tree: &WorkTree,
+    (from, to): (&Snapshot, &Snapshot),
+    input: &Input,
+) -> Result<Output> {
+    let paths = Paths::parse(work_tree.root(), &input.paths)?;
     let detail = match input.format {
         Format::Patch => Detail::Patch,
         Format::Hunks => Detail::Lines,
         Format::Stat => Detail::Counts,
     };
-    let files = work_tree.diff(&from, &to, &paths, detail, &call.cancel)?;
+    let files = work_tree.diff(from, to, &paths, detail, &call.cancel)?;
     let stats = Stats::of(files.iter().map(|(delta, _)| delta));
     let mut skipped = [to.skipped(), from.skipped()].concat();
     skipped.retain(|skipped| paths.includes(skipped.path.as_bytes()));
@@ -110,13 +130,13 @@ fn run(call: &Call, input: Input) -> Result<Output> {
     skipped.dedup_by(|a, b| a.path == b.path);
     skipped.truncate(if call.bounded { MOST_SKIPPED } else { usize::MAX });
     let mut output = Output {
-        place: Place::of(&work_tree)?,
+        place: Place::of(work_tree)?,
         summary: stats.to_string(),
         stats,
         files: Vec::new(),
         patch: (input.format == Format::Patch).then(String::new),
         next_offset: None,
-        branch_changed: BranchChanged::between(&from, &to),
+        branch_changed: BranchChanged::between(from, to),
         skipped,
     };
     let (room, offset) = (Room::new(call.budget(), &output), input.offset.unwrap_or(0));

@@ -51,6 +51,9 @@ pub struct Output {
     pub size: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_offset: Option<usize>,
+    /// The whole file as it is, for a shell to redirect.
+    #[serde(skip)]
+    pub bytes: Vec<u8>,
 }
 
 fn run(call: &Call, input: Input) -> Result<Output> {
@@ -64,8 +67,15 @@ fn run(call: &Call, input: Input) -> Result<Output> {
     })?;
     let binary = is_binary(&bytes);
     let place = Place::of(&work_tree)?;
-    let mut output =
-        Output { place, path: path.to_string(), content: String::new(), binary, size, next_offset: None };
+    let mut output = Output {
+        place,
+        path: path.to_string(),
+        content: String::new(),
+        binary,
+        size,
+        next_offset: None,
+        bytes: Vec::new(),
+    };
     if !binary {
         let (whole, offset) = (bytes.to_str_lossy(), input.offset.unwrap_or(0));
         check_offset(offset, whole.len())?;
@@ -73,7 +83,7 @@ fn run(call: &Call, input: Input) -> Result<Output> {
         output.content = Room::new(call.budget(), &output).take_text(&whole[start..]).to_owned();
         output.next_offset = Some(start + output.content.len()).filter(|&next| next < whole.len());
     }
-    Ok(output)
+    Ok(Output { bytes, ..output })
 }
 
 impl fmt::Display for Output {
