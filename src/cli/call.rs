@@ -7,6 +7,7 @@ use super::output;
 use crate::error::{Error, Result};
 use crate::ops::Call;
 use crate::ops::catalogue::Catalogue;
+use crate::system::process;
 
 /// Run any MCP tool and print its result as JSON
 #[derive(clap::Args)]
@@ -30,6 +31,7 @@ impl Args {
             let hint = r#"write them in single quotes, like '{"branch": "fix/login"}'"#;
             Error::invalid(format!("the arguments are not a JSON object: {cause}"), hint)
         })?;
+        process::end_all_on_signal();
         let call = Call { progress: Arc::new(|line| output::note(line)), ..self.identity.call()? };
         output::json(&tool.call_with_json(&call, arguments)?.structured)
     }

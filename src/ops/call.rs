@@ -75,8 +75,8 @@ impl Call {
     /// A folder argument, by default the caller's own, resolved and within `allowed_roots`.
     pub fn folder(&self, typed: Option<&Path>) -> Result<PathBuf> {
         let folder = files::resolve(&self.session.folder, typed.unwrap_or(Path::new("")));
-        if !folder.is_absolute() {
-            let message = "the folder that worktally started in is gone";
+        if !folder.is_absolute() || (typed.is_none() && !folder.is_dir()) {
+            let message = "the caller's folder is gone";
             return Err(Error::new(Code::NotFound, message, "give an absolute path"));
         }
         // A project may keep its worktrees elsewhere; those are judged by their repository.

@@ -12,6 +12,9 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use signal_hook::low_level::emulate_default_handler;
 
 use crate::system::Cancel;
 
@@ -47,6 +50,17 @@ impl Drop for Group {
 /// Ends every program that is still running. Called on the way out.
 pub fn end_all() {
     end(&Vec::from_iter(groups().iter().copied()));
+}
+
+/// Makes Ctrl-C and the like end our programs too, which their own groups would shield them from.
+pub fn end_all_on_signal() {
+    let Ok(mut signals) = Signals::new([SIGINT, SIGTERM, SIGHUP]) else { return };
+    std::thread::spawn(move || {
+        for signal in signals.forever() {
+            end_all();
+            let _ = emulate_default_handler(signal);
+        }
+    });
 }
 
 /// Runs `command` to its end. Fails with `TimedOut` or `Interrupted` after ending its whole group.
