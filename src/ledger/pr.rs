@@ -190,6 +190,21 @@ impl Pr {
 }
 
 impl PrStatus {
+    /// Observed now, with nothing known but the state.
+    pub fn new(state: PrState, source: Source) -> Self {
+        let observed_at = Timestamp::now();
+        Self {
+            state,
+            draft: None,
+            review: None,
+            checks: None,
+            mergeable: None,
+            head_sha: None,
+            observed_at,
+            source,
+        }
+    }
+
     fn updated(self, seen: Self) -> Self {
         if self.state == PrState::Merged && seen.state != PrState::Merged {
             return self;
