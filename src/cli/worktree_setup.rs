@@ -1,12 +1,88 @@
-//! Commands.
+//! `worktally trust`, and the hidden jobs that outlive a call.
 
-use crate::error::Result;
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use super::output;
+use crate::error::{Code, Error, IoContext, Result};
+use crate::git::Repository;
+use crate::settings::{Home, PROJECT_FILE, trust};
+use crate::worktree::{background, setup, trash};
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Allow this repository's setup command and worktree root, for as long as they stay unchanged
+    Trust {
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
+    #[command(hide = true, subcommand)]
+    Background(Job),
+}
+
+#[derive(clap::Subcommand)]
+pub enum Job {
+    Sweep,
+    Refresh {
+        root: PathBuf,
+    },
+    Setup {
+        root: PathBuf,
+        #[arg(last = true)]
+        argv: Vec<String>,
+    },
+}
 
 impl Command {
     pub fn run(self) -> Result<()> {
-        match self {}
+        let home = Home::locate()?;
+        match self {
+            Self::Trust { yes } => trust(&home, yes),
+            Self::Background(job) => job.run(&home),
+        }
     }
+}
+
+impl Job {
+    fn run(self, home: &Home) -> Result<()> {
+        // Out of reach of the terminal, and of whoever ends the caller's process group.
+        let _ = rustix::process::setsid();
+        match self {
+            Self::Sweep => trash::sweep(home),
+            Self::Refresh { root } => background::refresh(&root)?,
+            Self::Setup { root, argv } => setup::run(home, &root, &argv)?,
+        }
+        Ok(())
+    }
+}
+
+fn trust(home: &Home, yes: bool) -> Result<()> {
+    let repository = Repository::open(&std::env::current_dir().cannot("read", ".".as_ref())?)?;
+    let file = repository.work_tree()?.join(PROJECT_FILE);
+    let Some(request) = trust::Request::read(&repository)? else {
+        return output::say(format!("{} sets nothing that needs trust.", file.display()));
+    };
+    // In Rust's own quoting, which shows every character that could hide a part of the command.
+    output::say(format!("{} asks to", file.display()))?;
+    request.setup.iter().try_for_each(|argv| output::say(format!("  run {argv:?} in each new worktree")))?;
+    request.root.iter().try_for_each(|root| output::say(format!("  keep worktrees in {root:?}")))?;
+    if request.is_granted(home) {
+        return output::say("Already trusted.");
+    }
+    if !yes && !confirm()? {
+        let hint = "if you agree, run `worktally trust --yes`";
+        return Err(Error::new(Code::NotAllowed, "nobody agreed, so nothing is trusted", hint));
+    }
+    request.grant(home)?;
+    output::say("Trusted, until those settings change.")
+}
+
+fn confirm() -> Result<bool> {
+    let mut answer = String::new();
+    if std::io::stdin().is_terminal() {
+        output::write(b"Allow that? [y/N] ")?;
+        std::io::stdin().read_line(&mut answer).cannot("read", "standard input".as_ref())?;
+    }
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

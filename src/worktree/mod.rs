@@ -1,13 +1,39 @@
 //! The rules of a worktree's life.
 //!
-//! A branch is never deleted, and no file is deleted that cannot be made again.
+//! A branch is never deleted, and no file is deleted that cannot be made again. Whatever adds or
+//! removes a worktree records its intent first, so that the next call can finish or undo it.
 
+mod add;
+pub mod attic;
+pub mod background;
+pub mod create;
+mod include;
+mod inspect;
 mod merged;
 mod parallel;
+pub mod pending;
+pub mod place;
 mod progress;
+pub mod prune;
+pub mod remove;
+pub mod revive;
 pub mod setup;
+mod start;
 mod survey;
+pub mod take;
+pub mod trash;
 mod view;
 
-pub use self::survey::survey;
+pub use self::survey::{locate, repository_at, survey};
 pub use self::view::Worktree;
+use crate::session::Session;
+use crate::settings::Home;
+use crate::system::Cancel;
+
+/// Who is changing a worktree.
+#[derive(Clone, Copy)]
+pub struct Actor<'a> {
+    pub home: &'a Home,
+    pub session: &'a Session,
+    pub cancel: &'a Cancel,
+}

@@ -58,12 +58,13 @@ impl Gauge {
         if let Some((_, answer)) = self.known.get(&record.path).filter(|(asked, _)| *asked == question) {
             return Ok(answer.clone());
         }
-        let mut progress =
-            Progress { unpushed: repository.count_unpushed(tip, &[&record.base.sha])?, merge: None };
-        // A removed worktree is asked about only to tell unpushed work from squashed work.
-        if record.state != State::Removed || progress.unpushed > 0 {
-            progress.merge = merged::find(repository, record, tip, &targets)?;
-        }
+        // Removed worktrees pile up, and every fetch would have all of them searched again.
+        let settled = record.merge.clone().filter(|merge| record.state == State::Removed && merge.tip == tip);
+        let progress = Progress {
+            unpushed: repository.count_unpushed(tip, &[&record.base.sha])?,
+            merge: settled
+                .map_or_else(|| merged::find(repository, record, tip, &targets), |merge| Ok(Some(merge)))?,
+        };
         let mut learnt = self.learnt.lock().unwrap_or_else(PoisonError::into_inner);
         learnt.insert(record.path.clone(), (question, progress.clone()));
         Ok(progress)

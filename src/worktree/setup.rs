@@ -4,17 +4,38 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::settings::Home;
+use super::background;
+use crate::error::{IoContext, Result};
+use crate::ledger::worktree::WorktreeRecord;
+use crate::settings::{Home, Settings};
 use crate::system::files;
+use crate::system::process::Group;
 use crate::text;
 
 const TAIL_BYTES: u64 = 600;
+
+/// Tokens, and what would aim the command's git at the repository that we were started from.
+const WITHHELD: &[&str] = &[
+    "GH_TOKEN",
+    "GITHUB_TOKEN",
+    "GH_ENTERPRISE_TOKEN",
+    "GITHUB_ENTERPRISE_TOKEN",
+    "GITHUB_PERSONAL_ACCESS_TOKEN",
+    "WORKTALLY_UPSTREAM_TOKEN",
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+];
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Setup {
@@ -33,6 +54,81 @@ pub enum State {
     Ok,
     Failed,
     Untrusted,
+}
+
+/// A setup that reads as running, and is yet to be launched.
+pub struct Prepared {
+    log: File,
+    argv: Vec<String>,
+}
+
+/// Forgets an earlier setup at this path. `None` if there is none now, or it may not run.
+pub fn prepare(home: &Home, root: &Path, settings: &Settings, foreign: bool) -> Result<Option<Prepared>> {
+    forget(home, root);
+    let Some(setup) = &settings.worktree.setup else { return Ok(None) };
+    let path = file(home, root, "log");
+    let mut log = files::open_append(&path)?;
+    let advice = match (foreign, setup.trusted) {
+        (true, _) => "this branch came from a remote. Read its changes, then run the command there yourself",
+        (_, false) => "the project is not trusted. The user can run `worktally trust` in the repository",
+        _ => {
+            log.lock().cannot("lock", &path)?;
+            return Ok(Some(Prepared { log, argv: setup.argv.clone() }));
+        }
+    };
+    writeln!(log, "{:?} was not run: {advice}.", setup.argv).cannot("write", &path)?;
+    conclude(home, root, State::Untrusted).map(|()| None)
+}
+
+impl Prepared {
+    /// Names reach the command only as variables, so no shell can take them for code.
+    pub fn launch(self, home: &Home, record: &WorktreeRecord) -> Result<()> {
+        let mut command = background::command(home, "setup")?;
+        command.arg(&record.path).arg("--").args(&self.argv);
+        for name in WITHHELD {
+            command.env_remove(name);
+        }
+        command
+            .env("WORKTALLY_WORKTREE", &record.path)
+            .env("WORKTALLY_REPO", &record.repo)
+            .env("WORKTALLY_BRANCH", record.branch.as_deref().unwrap_or_default())
+            .env("WORKTALLY_BASE", &record.base.name)
+            .env("WORKTALLY_WORKSPACE", record.workspace.as_deref().unwrap_or_default())
+            .stdout(self.log.try_clone().cannot("open the log of", &record.path)?)
+            .stderr(self.log);
+        background::launch(command)
+    }
+}
+
+/// Runs the command to its end, or until the worktree is removed. Our own output is the log.
+pub fn run(home: &Home, root: &Path, argv: &[String]) -> Result<()> {
+    let Some((program, arguments)) = argv.split_first() else { return Ok(()) };
+    let folder = root.metadata().cannot("read", root)?;
+    let spawned = Command::new(program).args(arguments).current_dir(root).process_group(0).spawn();
+    let mut child = spawned.cannot("run", program.as_ref())?;
+    let group = Group::led_by(child.id());
+    while root.metadata().is_ok_and(|now| now.ino() == folder.ino()) {
+        match child.try_wait().cannot("wait for", program.as_ref())? {
+            Some(status) if status.success() => return conclude(home, root, State::Ok),
+            Some(status) => {
+                let _ = writeln!(std::io::stderr(), "{program} ended with {status}");
+                return conclude(home, root, State::Failed);
+            }
+            None => std::thread::sleep(Duration::from_millis(50)),
+        }
+    }
+    group.end();
+    Ok(())
+}
+
+pub fn forget(home: &Home, root: &Path) {
+    for extension in ["log", "json"] {
+        let _ = std::fs::remove_file(file(home, root, extension));
+    }
+}
+
+fn conclude(home: &Home, root: &Path, state: State) -> Result<()> {
+    files::replace(&file(home, root, "json"), format!("\"{state}\"").as_bytes())
 }
 
 pub fn read(home: &Home, root: &Path) -> Option<Setup> {

@@ -101,7 +101,8 @@ impl Source {
             worktree.branch = status.head.branch;
             status.head.commit
         } else {
-            record.branch.as_ref().and_then(|branch| self.gauge.branches.local(branch)).map(str::to_owned)
+            let tip = record.branch.as_ref().and_then(|branch| self.gauge.branches.local(branch));
+            tip.map(str::to_owned).or_else(|| record.removal.as_ref()?.head.clone())
         };
         if let Some(tip) = &tip {
             let record = WorktreeRecord { branch: worktree.branch.clone(), ..record.clone() };

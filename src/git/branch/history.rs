@@ -30,6 +30,13 @@ impl Repository {
         Ok(walk.text()?.parse().unwrap_or(0))
     }
 
+    /// Whether HEAD, a branch or the stash has a commit that no remote or tag has.
+    pub fn has_local_commits(&self) -> Result<bool> {
+        let walk =
+            ["--max-count=1", "HEAD", "--branches", "refs/stash", "--not", "--remotes", "--tags", "--"];
+        Ok(!self.walk().args(walk).run()?.is_empty())
+    }
+
     /// The commits of `tip` that none of `known` has, newest first.
     pub fn commits(&self, tip: &str, known: &[&str]) -> Result<Vec<Commit>> {
         described(self.walk().args(["--topo-order", tip, "--not"]).args(known), &[])

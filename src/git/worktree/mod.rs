@@ -1,3 +1,140 @@
-//! Linked worktrees, as git registers them.
+//! Linked worktrees. Git itself registers and fills them, so filters and sparse checkouts apply.
 
+mod ignore;
+mod index;
 mod registration;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+
+pub use self::index::Entries;
+use super::Repository;
+use super::branch::LOCAL;
+use crate::error::{Code, Error, Result};
+use crate::system::Cancel;
+
+/// What a new worktree's HEAD will be.
+#[derive(Clone, Copy, Debug)]
+pub enum Checkout<'a> {
+    Branch(&'a str),
+    NewBranch { name: &'a str, commit: &'a str },
+    Detached(&'a str),
+}
+
+/// Files of a git directory that name the commits of an operation under way.
+const OPERATION_HEADS: &[&str] = &[
+    "MERGE_HEAD",
+    "MERGE_AUTOSTASH",
+    "CHERRY_PICK_HEAD",
+    "REVERT_HEAD",
+    "rebase-merge/orig-head",
+    "rebase-merge/autostash",
+    "rebase-apply/orig-head",
+    "rebase-apply/autostash",
+];
+
+impl Repository {
+    /// Registers a worktree without files. Git races with itself here: hold the repository's lock.
+    pub fn register_worktree(&self, path: &Path, checkout: Checkout) -> Result<Self> {
+        let add = self.git().args(["worktree", "add", "--quiet", "--no-checkout"]);
+        let (add, target) = match checkout {
+            Checkout::Branch(name) => (add, name),
+            // Tracking the base would take the config's lock, and let a push land on the base.
+            Checkout::NewBranch { name, commit } => (add.args(["--no-track", "-b", name]), commit),
+            Checkout::Detached(commit) => (add.arg("--detach"), commit),
+        };
+        add.arg("--").arg(path).arg(target).run().map_err(|error| {
+            // `worktree list` does not show a branch that is being rebased or bisected.
+            let held = ["is already checked out", "is already used by"]
+                .iter()
+                .any(|text| error.message.contains(text));
+            if held {
+                Error::new(Code::BranchInUse, error.message, "finish the operation there first")
+            } else {
+                error
+            }
+        })?;
+        Self::linked_at(path).ok_or_else(|| {
+            Error::new(
+                Code::GitFailed,
+                format!("git did not register {}", path.display()),
+                "run `git worktree list`",
+            )
+        })
+    }
+
+    /// Fills a worktree that was just registered, as `git worktree add` would.
+    pub fn check_out(&self, cancel: &Cancel) -> Result<()> {
+        let reset = self.git().args(["reset", "--hard", "--quiet", "--no-recurse-submodules"]);
+        // Large files may have to be downloaded first.
+        reset.deadline(std::time::Duration::from_secs(3600)).until(cancel).run().map(drop)
+    }
+
+    /// Runs the hook that `git worktree add` would have run from `source`.
+    pub fn run_post_checkout(&self, source: &Self, commit: &str) -> Result<()> {
+        // A relative `core.hooksPath` is often an ignored folder, which only the source has.
+        let hooks =
+            source.git().args(["rev-parse", "--path-format=absolute", "--git-path", "hooks"]).text()?;
+        if !Path::new(&hooks).join("post-checkout").exists() {
+            return Ok(());
+        }
+        let run =
+            ["-c", &format!("core.hooksPath={hooks}"), "hook", "run", "--ignore-missing", "post-checkout"];
+        self.git().args(run).args(["--", &"0".repeat(commit.len()), commit, "1"]).run().map(drop)
+    }
+
+    /// Where a branch is checked out. Hold the repository's lock.
+    pub fn checked_out_at(&self, branch: &str) -> Result<Option<PathBuf>> {
+        let listing = self.git().args(["worktree", "list", "--porcelain", "-z"]).run()?;
+        let wanted = format!("branch {LOCAL}{branch}");
+        let entry = listing
+            .split_str("\0\0")
+            .find(|entry| entry.split_str("\0").any(|line| line == wanted.as_bytes()));
+        let path = entry.and_then(|entry| entry.split_str("\0").next()?.strip_prefix(b"worktree "));
+        Ok(path.map(|path| path.to_path_lossy().into_owned()))
+    }
+
+    /// "merge", "rebase" or the like, while one is under way here.
+    pub fn operation(&self) -> Option<&'static str> {
+        let marks = [
+            ("rebase-merge", "rebase"),
+            ("rebase-apply", "rebase"),
+            ("MERGE_HEAD", "merge"),
+            ("CHERRY_PICK_HEAD", "cherry-pick"),
+            ("REVERT_HEAD", "revert"),
+            ("sequencer", "cherry-pick"),
+            ("BISECT_LOG", "bisect"),
+        ];
+        marks.into_iter().find(|(mark, _)| self.git_dir.join(mark).exists()).map(|(_, name)| name)
+    }
+
+    /// The commits that this worktree's own refs and unfinished operations name, beside HEAD.
+    pub fn private_tips(&self) -> Result<BTreeSet<String>> {
+        let own = ["refs/worktree/", "refs/bisect/", "refs/rewritten/"];
+        let mut names = self.git().args(["for-each-ref", "--format=%(objectname)"]).args(own).text()?;
+        for file in OPERATION_HEADS {
+            names = names + "\n" + &std::fs::read_to_string(self.git_dir.join(file)).unwrap_or_default();
+        }
+        let is_id = |word: &&str| word.len() >= 40 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+        Ok(names.split_whitespace().filter(is_id).map(str::to_owned).collect())
+    }
+
+    /// The names of the filters that git's settings define.
+    pub fn filter_names(&self) -> Result<BTreeSet<String>> {
+        let query = ["config", "--name-only", "--get-regexp", r"^filter\..*\.(clean|process)$"];
+        let keys = self.git().args(query).answer()?.unwrap_or_default();
+        let name = |key: &str| Some(key.strip_prefix("filter.")?.rsplit_once('.')?.0.to_owned());
+        Ok(keys.lines().filter_map(name).collect())
+    }
+}
+
+/// The paths in output that `-z` gave.
+fn paths(listing: &[u8]) -> Vec<PathBuf> {
+    listing
+        .split_str("\0")
+        .filter(|path| !path.is_empty())
+        .map(|path| path.to_path_lossy().into_owned())
+        .collect()
+}

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
+use crate::error::Result;
 use crate::git::Repository;
 use crate::system::files;
 
@@ -27,6 +28,31 @@ impl Repository {
     pub fn registrations(&self) -> impl Iterator<Item = (PathBuf, PathBuf)> + use<> {
         let entries = std::fs::read_dir(self.common_dir.join("worktrees")).into_iter().flatten().flatten();
         entries.filter_map(|entry| Some((entry.path(), registered_root(&entry.path())?)))
+    }
+
+    /// The branch that is checked out here, usually without running git.
+    pub fn current_branch(&self) -> Option<String> {
+        let head = files::read_text(&self.git_dir.join("HEAD")).ok()??;
+        match head.trim_end().strip_prefix("ref: refs/heads/")? {
+            // What the file says when the real HEAD is in a reftable.
+            ".invalid" => self.head().ok()?.branch,
+            name => Some(name.to_owned()),
+        }
+    }
+
+    /// Points a submodule's `.git` file at this worktree's git directory, whose name may be new.
+    pub fn relink_submodule(&self, submodule: &Path) -> Result<()> {
+        let folder = self.work_tree()?.join(submodule);
+        let Some(old) = pointer(&folder, ".git", "gitdir: ") else { return Ok(()) };
+        let Ok(inside) = old.strip_prefix(self.common_dir.join("worktrees")) else { return Ok(()) };
+        let new = self.git_dir.join(inside.components().skip(1).collect::<PathBuf>());
+        if new == old {
+            return Ok(());
+        }
+        files::replace(
+            &folder.join(".git"),
+            &[b"gitdir: ", new.as_os_str().as_encoded_bytes(), b"\n"].concat(),
+        )
     }
 
     /// The reason given to `git worktree lock`, which may be empty.

@@ -37,7 +37,8 @@ pub struct Counts {
 /// What the ledgers hold of `scope`, reconciled against git. Only `refresh` uses the network.
 pub fn snapshot(call: &Call, scope: &Scope, limit: Option<usize>, refresh: bool) -> Result<Snapshot> {
     let limit = limit.unwrap_or(usize::MAX);
-    let mut warnings = Vec::new();
+    let mut warnings =
+        if call.read_only { Vec::new() } else { worktree::pending::settle(&call.home, |_| false) };
     if refresh {
         // First, so that PRs are looked up for the branches that are checked out now.
         worktree::survey(&call.home, &Index::load(&call.home).worktrees(scope), &[]);

@@ -1,0 +1,97 @@
+//! A worktree's index: what it hides from `git status`, and its one refresh.
+
+use std::collections::BTreeSet;
+use std::fs::{File, Metadata};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+
+use super::paths;
+use crate::error::{IoContext, Result};
+use crate::git::Repository;
+
+#[derive(Debug, Default)]
+pub struct Entries {
+    /// Edited or deleted files that are marked assume-unchanged or skip-worktree.
+    pub hidden_changes: Vec<PathBuf>,
+    pub submodules: Vec<PathBuf>,
+    /// Every folder with a tracked file somewhere in it.
+    pub folders: BTreeSet<PathBuf>,
+}
+
+impl Repository {
+    pub fn index_entries(&self) -> Result<Entries> {
+        let root = self.work_tree()?;
+        let listing = self.git().args(["ls-files", "-z", "-v", "--stage"]).run()?;
+        let (mut entries, mut marked, mut last_folder) = (Entries::default(), Vec::new(), &b""[..]);
+        for entry in listing.split_str("\0") {
+            let ([tag, _, staged @ ..], Some((_, name))) = (entry, entry.split_once_str("\t")) else {
+                continue;
+            };
+            let folder = name.rsplit_once_str("/").unwrap_or_default().0;
+            if std::mem::replace(&mut last_folder, folder) != folder {
+                entries.folders.extend(folder.to_path_lossy().ancestors().map(Path::to_owned));
+            }
+            // A sparse checkout marks its absent files too, and those are no change.
+            let skipped = tag.eq_ignore_ascii_case(&b's');
+            if staged.starts_with(b"160000") {
+                entries.submodules.push(name.to_path_lossy().into_owned());
+            } else if *tag == b'h' || (skipped && root.join(name.to_path_lossy()).symlink_metadata().is_ok())
+            {
+                marked.extend(staged.iter().chain(b"\0"));
+            }
+        }
+        entries.folders.remove(Path::new(""));
+        entries.submodules.dedup();
+        if !marked.is_empty() {
+            entries.hidden_changes = self.modified_without_marks(marked)?;
+        }
+        Ok(entries)
+    }
+
+    /// Makes the index hold the tree of `commit`, and leaves the files.
+    pub fn stage_tree(&self, commit: &str) -> Result<()> {
+        self.git().args(["reset", "--quiet", commit, "--", ":/"]).run().map(drop)
+    }
+
+    /// Lets git trust the times of the files again, so that later scans need not read them.
+    ///
+    /// It works on a copy: git's own lock would fail the user's commands for as long as this takes.
+    pub fn refresh_index(&self) -> Result<()> {
+        let [index, lock, copy] =
+            ["index", "index.lock", "index.worktally"].map(|name| self.git_dir.join(name));
+        let before = index.metadata().cannot("read", &index)?;
+        let copy = tempfile::TempPath::try_from_path(&copy).cannot("write", &copy)?;
+        // Git tells which entries to distrust by the index's own time.
+        let copied =
+            std::fs::copy(&index, &copy).and_then(|_| File::open(&copy)?.set_modified(before.modified()?));
+        copied.cannot("copy", &index)?;
+        let refresh = ["update-index", "-q", "--unmerged", "--refresh"];
+        self.git().env("GIT_INDEX_FILE", &copy).args(refresh).run()?;
+        std::fs::hard_link(&copy, &lock).cannot("lock", &index)?;
+        let identity = |file: &Metadata| (file.ino(), file.ctime(), file.ctime_nsec());
+        match index.metadata().is_ok_and(|now| identity(&now) == identity(&before)) {
+            true => std::fs::rename(&lock, &index),
+            false => std::fs::remove_file(&lock),
+        }
+        .cannot("write", &index)
+    }
+
+    /// Compares index entries with their files, in a scratch index that lacks their marks.
+    fn modified_without_marks(&self, entries: Vec<u8>) -> Result<Vec<PathBuf>> {
+        let scratch = tempfile::tempdir().cannot("create a folder in", &std::env::temp_dir())?;
+        let git = || {
+            let plain = [
+                "core.ignoreStat=false",
+                "core.splitIndex=false",
+                "core.fsmonitor=false",
+                "index.sparse=false",
+            ];
+            let git = self.git().env("GIT_INDEX_FILE", scratch.path().join("index"));
+            git.args(plain.into_iter().flat_map(|setting| ["-c", setting]))
+        };
+        git().args(["update-index", "-z", "--index-info"]).input(entries).run()?;
+        Ok(paths(&git().args(["ls-files", "-z", "--modified", "--deduplicate"]).run()?))
+    }
+}

@@ -1,0 +1,103 @@
+//! `git_worktree_create`.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Code, Error, Result};
+use crate::git::branch::BranchName;
+use crate::ops::{Call, Effect, Name, Reach, Tool};
+use crate::worktree::Worktree;
+use crate::worktree::create::{Created, Request, create};
+
+pub const TOOL: Tool<Input, Output> = Tool {
+    name: "git_worktree_create",
+    description: "Give a branch its own worktree, for you or a subagent, and record it. \
+                  A branch that has one reuses it. Work in the returned `cwd`.",
+    effect: Effect::Adds,
+    reach: Reach::Local,
+    more: "call git_worktree_list",
+    run,
+};
+
+const TODO_BYTES: usize = 4096;
+
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct Input {
+    /// New or existing, or text to make a name from; default: a temporary name
+    pub branch: Option<Name>,
+    /// A folder of the repository
+    pub repo: Option<PathBuf>,
+    /// Start of a new branch: a revision, or "origin" for its fetched default branch; default: HEAD, or "origin" without `branch`
+    pub base: Option<Name>,
+    /// Groups worktrees of several repositories in one folder
+    pub workspace: Option<Name>,
+    /// Who will work there
+    pub agent: Option<Name>,
+    /// What is to be done there
+    pub todo: Option<String>,
+    /// Copy the uncommitted changes along
+    #[serde(default)]
+    pub carry: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Output {
+    pub worktree: Worktree,
+    /// The folder to hand to a worker.
+    pub cwd: PathBuf,
+    pub reused: bool,
+    /// How to start a worker there.
+    pub handoff: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workspace_path: Option<PathBuf>,
+    pub warnings: Vec<String>,
+}
+
+fn run(call: &Call, input: Input) -> Result<Output> {
+    if input.todo.as_ref().is_some_and(|todo| todo.len() > TODO_BYTES) {
+        return Err(Error::new(Code::TooLarge, format!("`todo` is over {TODO_BYTES} bytes"), "shorten it"));
+    }
+    let folder = call.folder(input.repo.as_deref())?;
+    let (source, settings) = call.repository(&folder)?;
+    if let Some(base) = input.base.as_ref().filter(|base| base.as_str().trim().starts_with('-')) {
+        // Refused here, because an existing branch never looks at its base.
+        source.find_commit(base.as_str().trim())?;
+    }
+    let request = Request {
+        source: &source,
+        settings: &settings,
+        branch: input.branch.map(|typed| BranchName::from_text(typed.as_str())).transpose()?,
+        base: input.base.as_ref().map(Name::as_str),
+        workspace: input.workspace.map(|typed| typed.as_str().parse()).transpose()?,
+        agent: input.agent.map(String::from).or_else(|| call.session.agent_id.clone()),
+        todo: input.todo.filter(|todo| !todo.trim().is_empty()),
+        carry: input.carry,
+    };
+    let Created { path, reused, warnings } = create(super::actor(call), &request)?;
+    let subfolder = source.root.as_ref().and_then(|root| folder.strip_prefix(root).ok());
+    let cwd = subfolder.map(|subfolder| path.join(subfolder).components().collect::<PathBuf>());
+    let cwd = cwd.filter(|cwd| cwd.canonicalize().is_ok_and(|real| real == *cwd && real.is_dir()));
+    let cwd = cwd.unwrap_or_else(|| path.clone());
+    let (worktree, tracked) = super::current(call, &path)?;
+    Ok(Output {
+        worktree,
+        handoff: call.session.client.handoff(&cwd),
+        cwd,
+        reused,
+        workspace_path: tracked.workspace_path().map(Path::to_owned),
+        warnings: [settings.warnings, warnings].concat(),
+    })
+}
+
+impl fmt::Display for Output {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{} {}", if self.reused { "Reused" } else { "Created" }, self.worktree)?;
+        writeln!(f, "cwd: {}", self.cwd.display())?;
+        self.workspace_path.iter().try_for_each(|path| writeln!(f, "workspace: {}", path.display()))?;
+        super::write_warnings(f, &self.warnings)?;
+        writeln!(f, "{}", self.handoff)
+    }
+}

@@ -1,0 +1,47 @@
+//! `git_worktree_revive`.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::ops::{Call, Effect, Reach, Tool};
+use crate::worktree::Worktree;
+use crate::worktree::revive::revive;
+
+pub const TOOL: Tool<Input, Output> = Tool {
+    name: "git_worktree_revive",
+    description: "Bring back a removed worktree, with its uncommitted work and what was set aside.",
+    effect: Effect::Adds,
+    reach: Reach::Local,
+    more: "call git_worktree_list",
+    run,
+};
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Input {
+    /// The path it had, or its branch
+    pub path: PathBuf,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Output {
+    pub worktree: Worktree,
+    pub cwd: PathBuf,
+    pub warnings: Vec<String>,
+}
+
+fn run(call: &Call, input: Input) -> Result<Output> {
+    let cwd = super::named(call, &input.path)?;
+    let warnings = revive(super::actor(call), &cwd)?;
+    Ok(Output { worktree: super::current(call, &cwd)?.0, cwd, warnings })
+}
+
+impl fmt::Display for Output {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "Revived {}", self.worktree)?;
+        super::write_warnings(f, &self.warnings)
+    }
+}

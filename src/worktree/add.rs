@@ -1,0 +1,154 @@
+//! What creating and reviving share: a worktree appears whole and recorded, or not at all.
+//!
+//! The ledger's record is the point of no return.
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::pending::{Declared, Intent, Work};
+use super::{Actor, attic, background, place, remove, revive, setup, trash};
+use crate::error::{Error, IoContext, Result};
+use crate::git::Repository;
+use crate::git::worktree::Checkout;
+use crate::ledger::Index;
+use crate::ledger::worktree::WorktreeRecord;
+use crate::settings::{Home, Settings};
+use crate::system::Lock;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Adding {
+    /// Where the branch starts, if it is made for this worktree.
+    new_branch_at: Option<String>,
+    unpack: Option<revive::Unpack>,
+}
+
+pub(super) struct Addition<'a> {
+    pub source: &'a Repository,
+    pub settings: &'a Settings,
+    pub record: &'a WorktreeRecord,
+    pub checkout: Checkout<'a>,
+    pub commit: &'a str,
+    /// Whether that commit holds a stranger's code, which setup must not run.
+    pub foreign: bool,
+    pub unpack: Option<revive::Unpack>,
+}
+
+impl Addition<'_> {
+    /// `fill` checks out the files, and returns warnings; so does this.
+    pub fn run(
+        mut self,
+        actor: Actor,
+        lock: &Lock,
+        fill: impl FnOnce(&Repository) -> Result<Vec<String>>,
+    ) -> Result<Vec<String>> {
+        let Actor { home, session, .. } = actor;
+        let (root, unpack) = (&self.record.path, self.unpack.take());
+        let new_branch_at =
+            matches!(self.checkout, Checkout::NewBranch { .. }).then(|| self.commit.to_owned());
+        let intent = Intent {
+            record: self.record.clone(),
+            common_dir: self.source.common_dir.clone(),
+            session: session.id.clone(),
+            at: Timestamp::now(),
+            work: Work::Add(Adding { new_branch_at: new_branch_at.clone(), unpack: unpack.clone() }),
+        };
+        let declared = intent.declare(home, lock)?;
+        if let Err(error) = place::make(home, root) {
+            return declared.close().and(Err(error));
+        }
+        let made = self.register(home).and_then(|worktree| {
+            let warnings = fill(&worktree)?;
+            let setup = setup::prepare(home, root, &self.settings_in(home, &worktree), self.foreign)?;
+            session.record(home, vec![self.record.entry()])?;
+            Ok((worktree, warnings, setup))
+        });
+        let (worktree, mut warnings, setup) = match made {
+            Ok(made) => made,
+            Err(error) => {
+                let undone =
+                    undo(home, &intent, new_branch_at.as_deref(), None).and_then(|()| declared.close());
+                let outcome =
+                    undone.map_or("the next call clears up what is left", |()| "nothing was left behind");
+                return Err(Error { message: format!("{}; {outcome}", error.message), ..error });
+            }
+        };
+        if let Some(unpack) = &unpack {
+            warnings.extend(unpack.run(&worktree)?);
+        }
+        declared.close()?;
+        // From here a failure leaves the worktree standing, as it does with `git worktree add`.
+        let finishing = [
+            worktree.run_post_checkout(self.source, self.commit),
+            setup.map_or(Ok(()), |setup| setup.launch(home, self.record)),
+            background::refresh_later(home, &worktree),
+        ];
+        warnings.extend(finishing.into_iter().filter_map(Result::err).map(|error| error.message));
+        Ok(warnings)
+    }
+
+    fn register(&self, home: &Home) -> Result<Repository> {
+        let _lock = home.lock_repository(&self.source.common_dir)?;
+        self.source.register_worktree(&self.record.path, self.checkout)
+    }
+
+    /// A bare repository has its project file only in its worktrees.
+    fn settings_in(&self, home: &Home, worktree: &Repository) -> Settings {
+        let own = self.source.root.is_none().then(|| Settings::of_repository(home, worktree).ok());
+        own.flatten().unwrap_or_else(|| self.settings.clone())
+    }
+}
+
+pub(super) fn resume(
+    home: &Home,
+    intent: &Intent,
+    adding: &Adding,
+    declared: Declared,
+) -> Result<Option<String>> {
+    let root = &intent.record.path;
+    let recorded = Index::load(home).worktree(root).is_some_and(|tracked| tracked.used_at >= intent.at);
+    let mut notes = Vec::new();
+    if !recorded {
+        // Somebody may have worked there since, so the files are kept.
+        let attic = attic::new_box(home, root);
+        undo(home, intent, adding.new_branch_at.as_deref(), Some(&attic))?;
+        notes.push(format!("the checkout of {} was cut off, and has been undone", root.display()));
+        notes.extend(attic.exists().then(|| format!("its files are in {}", attic.display())));
+    } else if let (Some(unpack), Some(worktree)) = (&adding.unpack, Repository::linked_at(root)) {
+        notes.push(format!("the revival of {} was cut off, and has been finished", root.display()));
+        notes.extend(unpack.run(&worktree)?);
+    }
+    declared.close()?;
+    Ok((!notes.is_empty()).then(|| notes.join("; ")))
+}
+
+/// Takes back the folder, the registration and the new branch.
+fn undo(home: &Home, intent: &Intent, new_branch_at: Option<&str>, attic: Option<&PathBuf>) -> Result<()> {
+    let (root, repository) = (&intent.record.path, intent.repository());
+    match attic.filter(|_| has_files(root)) {
+        Some(attic) => drop(attic::transfer(root, &attic.join(attic::FILES))?),
+        None => trash::delete(root)?,
+    }
+    place::tidy(home, root);
+    setup::forget(home, root);
+    if !repository.common_dir.try_exists().cannot("read", &repository.common_dir)? {
+        return Ok(());
+    }
+    let _lock = home.lock_repository(&repository.common_dir)?;
+    for (git_dir, _) in repository.registrations().filter(|(_, folder)| folder == root) {
+        remove::unregister(&git_dir, None)?;
+    }
+    if let (Some(branch), Some(start)) = (&intent.record.branch, new_branch_at)
+        && repository.branches()?.local(branch) == Some(start)
+        && repository.checked_out_at(branch)?.is_none()
+    {
+        repository.delete_branch_at(branch, start)?;
+    }
+    Ok(())
+}
+
+fn has_files(root: &Path) -> bool {
+    std::fs::read_dir(root)
+        .map_or(root.exists(), |entries| entries.flatten().any(|entry| entry.file_name() != ".git"))
+}

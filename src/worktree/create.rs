@@ -1,0 +1,203 @@
+//! Gives a branch a worktree: the one that it has, or a new one.
+
+use std::path::{Path, PathBuf};
+
+use super::add::Addition;
+use super::place::{self, Workspace};
+use super::start::{self, Origin, Start};
+use super::{Actor, include, pending, take};
+use crate::checkpoint::WorkTree;
+use crate::error::{Code, Error, Result};
+use crate::git::Repository;
+use crate::git::branch::{BranchName, Branches, LOCAL, ORIGIN};
+use crate::git::worktree::Checkout;
+use crate::ledger::worktree::{Tracked, WorktreeRecord};
+use crate::settings::Settings;
+use crate::system::Lock;
+use crate::text;
+
+pub struct Request<'a> {
+    pub source: &'a Repository,
+    pub settings: &'a Settings,
+    pub branch: Option<BranchName>,
+    pub base: Option<&'a str>,
+    pub workspace: Option<Workspace>,
+    pub agent: Option<String>,
+    pub todo: Option<String>,
+    pub carry: bool,
+}
+
+pub struct Created {
+    pub path: PathBuf,
+    pub reused: bool,
+    pub warnings: Vec<String>,
+}
+
+pub fn create(actor: Actor, request: &Request) -> Result<Created> {
+    let (home, source) = (actor.home, request.source);
+    if request.carry {
+        source.work_tree()?;
+    }
+    let branch = request.branch.clone().unwrap_or_else(BranchName::temporary);
+    let wanted =
+        place::wanted(&request.settings.worktree.root, source.path(), &branch, request.workspace.as_ref())?;
+    // Of two calls for one branch, the second waits and then reuses what the first made.
+    let _turn = request
+        .branch
+        .as_ref()
+        .map(|name| home.lock("branch", &source.common_dir.join(name.as_str())))
+        .transpose()?;
+    let mut warnings = pending::settle(home, |intent| {
+        intent.record.repo == source.path() && intent.record.branch.as_deref() == Some(branch.as_str())
+    });
+    let branches = source.branches()?;
+    let is_local = branches.local(branch.as_str()).is_some();
+    if is_local && let Some(path) = checked_out_at(actor, source, branch.as_str())? {
+        warnings.extend(request.carry.then(|| "nothing was carried into the existing worktree".to_owned()));
+        reuse(actor, request, &branch, &path)?;
+        return Ok(Created { path, reused: true, warnings });
+    }
+    if let Some(other) = branches.clash(&branch) {
+        let message = format!("git cannot have a branch {branch} beside the branch {other}");
+        return Err(Error::invalid(message, "choose another name"));
+    }
+    let start = request.start(actor, &branch, branches, &mut warnings)?;
+    let (path, lock, earlier) = place::claim(home, &wanted, source, &branch)?;
+    warnings.extend(earlier.as_ref().and_then(left_behind));
+    let record = WorktreeRecord {
+        workspace: request.workspace.clone().map(String::from),
+        agents: Vec::from_iter(request.agent.clone()),
+        todo: request.todo.clone(),
+        start: Some(start.commit.clone()).filter(|tip| *tip != start.base.sha),
+        ..WorktreeRecord::created(
+            path.clone(),
+            source.path().to_owned(),
+            Some(branch.to_string()),
+            start.base.clone(),
+        )
+    };
+    let (name, commit) = (branch.as_str(), start.commit.as_str());
+    let may_set_up = request.settings.worktree.setup.is_some() || source.root.is_none();
+    let addition = Addition {
+        source,
+        settings: request.settings,
+        record: &record,
+        checkout: if is_local { Checkout::Branch(name) } else { Checkout::NewBranch { name, commit } },
+        commit,
+        foreign: may_set_up && start::is_foreign(source, commit, start.from.as_deref())?,
+        unpack: None,
+    };
+    warnings.extend(addition.run(actor, &lock, |worktree| request.fill(actor, worktree, &lock))?);
+    if start.from == Some(format!("{ORIGIN}{name}")) {
+        let _lock = home.lock_repository(&source.common_dir)?;
+        warnings.extend(source.track_origin(name).err().map(|error| error.message));
+    }
+    Ok(Created { path, reused: false, warnings })
+}
+
+pub(super) fn checked_out_at(actor: Actor, repository: &Repository, branch: &str) -> Result<Option<PathBuf>> {
+    let _lock = actor.home.lock_repository(&repository.common_dir)?;
+    repository.checked_out_at(branch)
+}
+
+pub(super) fn branch_in_use(branch: &str, place: &Path) -> Error {
+    let message = format!("the branch {branch} is checked out in {}", place.display());
+    match place.exists() {
+        true => Error::new(
+            Code::BranchInUse,
+            message,
+            "work there, or start another branch with this one as `base`",
+        ),
+        false => Error::new(
+            Code::BranchInUse,
+            format!("{message}, which is missing"),
+            "put that folder back, or free the branch with git_worktree_remove on that path",
+        ),
+    }
+}
+
+fn reuse(actor: Actor, request: &Request, branch: &BranchName, path: &Path) -> Result<()> {
+    let _lock = pending::lock(actor.home, path)?;
+    let ours = Repository::linked_at(path).filter(|_| path.starts_with(&request.settings.worktree.root));
+    take::take(actor, &ours.ok_or_else(|| branch_in_use(branch.as_str(), path))?, |record| {
+        record.agents.extend(request.agent.clone());
+        record.todo = request.todo.clone().or(record.todo.take());
+    })
+}
+
+/// A new worktree ends the life of the removed one at its path, so what that left is named once more.
+fn left_behind(earlier: &Tracked) -> Option<String> {
+    let removal = earlier.record.removal.as_ref()?;
+    let saved = removal.saved.iter().map(|saved| format!("commit {}", saved.commit));
+    let attic = removal.attic.iter().filter(|attic| attic.exists()).map(|attic| attic.display().to_string());
+    let places = text::list(saved.chain(attic), 2);
+    (!places.is_empty())
+        .then(|| format!("this is a fresh checkout; the files of the worktree removed here are in {places}"))
+}
+
+impl Request<'_> {
+    fn start(
+        &self,
+        actor: Actor,
+        branch: &BranchName,
+        mut branches: Branches,
+        warnings: &mut Vec<String>,
+    ) -> Result<Start> {
+        let (name, mut origin) = (branch.as_str(), Origin::of(actor, self.source));
+        let may_be_on_origin = branches.on_origin(name).is_some() || (self.base.is_none() && !self.carry);
+        if self.branch.is_some() && branches.local(name).is_none() && may_be_on_origin {
+            origin.glance(branch)?;
+            branches = self.source.branches()?;
+        }
+        let existing = [(LOCAL, branches.local(name)), (ORIGIN, branches.on_origin(name))];
+        let start = match existing.into_iter().find_map(|(prefix, tip)| Some((prefix, tip?))) {
+            Some((prefix, tip)) => {
+                warnings
+                    .extend(self.base.map(|_| format!("{branch} already exists, so `base` was not used")));
+                Start::of_branch(self.source, &branches, Some(format!("{prefix}{name}")), tip)?
+            }
+            None => {
+                let default = if self.branch.is_none() && !self.carry { "origin" } else { "HEAD" };
+                let base = self.base.unwrap_or(default);
+                let start = origin.resolve(base)?;
+                if base == "HEAD" && branches.remote_tips().next().is_some() {
+                    let unpushed = self.source.count_unpushed(&start.commit, &[])?;
+                    warnings.extend((unpushed > 0).then(|| {
+                        let commits = text::count(unpushed, "unpushed commit");
+                        format!(
+                            "{branch} includes {commits} of {}; base \"origin\" starts without",
+                            start.base.name
+                        )
+                    }));
+                }
+                start
+            }
+        };
+        let stale =
+            |failure| format!("origin could not be fetched, so what was last fetched serves: {failure}");
+        warnings.extend(origin.failure.map(stale));
+        Ok(start)
+    }
+
+    fn fill(&self, actor: Actor, worktree: &Repository, lock: &Lock) -> Result<Vec<String>> {
+        worktree.check_out(actor.cancel)?;
+        let mut warnings = Vec::new();
+        if self.carry {
+            let changes = WorkTree::open(actor.home, self.source.work_tree()?)?.snapshot(actor.cancel)?;
+            let unwritten =
+                WorkTree::open(actor.home, worktree.work_tree()?)?.lay_over(lock, &changes, actor.cancel)?;
+            let left = changes
+                .skipped()
+                .into_iter()
+                .chain(unwritten)
+                .map(|file| format!("{} ({})", file.path, file.reason));
+            warnings.extend(
+                Some(text::list(left, 10))
+                    .filter(|left| !left.is_empty())
+                    .map(|left| format!("not carried: {left}")),
+            );
+        }
+        warnings.extend(include::copy(self.source, worktree)?);
+        Ok(warnings)
+    }
+}

@@ -1,0 +1,135 @@
+//! Intents: a file for each worktree that is being added or removed, written before anything changes.
+//!
+//! Its writer holds the worktree's lock. So an intent found under that lock was cut off, and is
+//! finished if it had passed its point of no return, and undone otherwise.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use rustix::io::{FdFlags, fcntl_setfd};
+use serde::{Deserialize, Serialize};
+
+use super::add::{self, Adding};
+use super::remove::{self, Clearing};
+use crate::error::{Code, Error, IoContext, Result};
+use crate::git::Repository;
+use crate::ledger::SessionId;
+use crate::ledger::worktree::WorktreeRecord;
+use crate::settings::Home;
+use crate::system::{Lock, files};
+
+/// How long to wait for the children of a killed writer. A hook's daemon would never end.
+const ORPHANS: Duration = Duration::from_secs(10);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Intent {
+    /// What the ledger will say once the work is done.
+    pub record: WorktreeRecord,
+    pub(super) common_dir: PathBuf,
+    pub(super) session: SessionId,
+    pub(super) at: Timestamp,
+    pub(super) work: Work,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Work {
+    Add(Adding),
+    Remove(Clearing),
+}
+
+/// An intent on disk. Dropping this leaves it there, for the next call.
+pub(super) struct Declared {
+    path: PathBuf,
+    _running: File,
+}
+
+impl Intent {
+    pub(super) fn declare(&self, home: &Home, _: &Lock) -> Result<Declared> {
+        let path = path(home, &self.record.path);
+        files::replace(&path, &serde_json::to_vec(self).cannot("write", &path)?)?;
+        let file = File::open(&path).cannot("read", &path)?;
+        file.lock().cannot("lock", &path)?;
+        if matches!(self.work, Work::Add(_)) {
+            // A git that we started survives our `kill -9`. It inherits this lock, and so shows itself.
+            fcntl_setfd(&file, FdFlags::empty()).cannot("lock", &path)?;
+        }
+        Ok(Declared { path, _running: file })
+    }
+
+    pub(super) fn read(path: &Path) -> Option<Self> {
+        serde_json::from_slice(&std::fs::read(path).ok()?).ok()
+    }
+
+    pub(super) fn repository(&self) -> Repository {
+        Repository { common_dir: self.common_dir.clone(), git_dir: self.common_dir.clone(), root: None }
+    }
+}
+
+impl Declared {
+    pub fn close(self) -> Result<()> {
+        std::fs::remove_file(&self.path).cannot("delete", &self.path)
+    }
+
+    pub fn move_to(self, path: &Path) -> Result<()> {
+        files::create_private_dir(path.parent().unwrap_or(path))?;
+        std::fs::rename(&self.path, path).cannot("move", &self.path)
+    }
+}
+
+/// Takes a worktree's lock, and deals with work on it that was cut off.
+pub(super) fn lock(home: &Home, root: &Path) -> Result<Lock> {
+    let lock = home.lock_worktree(root)?;
+    resume(home, root, &lock)?;
+    Ok(lock)
+}
+
+/// Deals with all work that was cut off, and says what it did. Hold no worktree's lock.
+///
+/// A checkout that is still running is passed over, unless `awaited` asks to wait for it.
+pub fn settle(home: &Home, awaited: impl Fn(&Intent) -> bool) -> Vec<String> {
+    let mut notes = Vec::new();
+    for entry in std::fs::read_dir(home.join("pending")).into_iter().flatten().flatten() {
+        let Some(intent) = Intent::read(&entry.path()) else { continue };
+        let root = &intent.record.path;
+        // A removal is short from here on, and until it ends its worktree would look missing.
+        if matches!(intent.work, Work::Add(_)) && !awaited(&intent) && is_running(&entry.path()) {
+            continue;
+        }
+        match home.lock_worktree(root).and_then(|lock| resume(home, root, &lock)) {
+            Ok(note) => notes.extend(note),
+            Err(error) => {
+                notes.push(format!("work on {} was cut off, and {}", root.display(), error.message))
+            }
+        }
+    }
+    notes
+}
+
+fn resume(home: &Home, root: &Path, _: &Lock) -> Result<Option<String>> {
+    let path = path(home, root);
+    let Ok(file) = File::open(&path) else { return Ok(None) };
+    let start = Instant::now();
+    while is_running(&path) && start.elapsed() < ORPHANS {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    let intent = Intent::read(&path).ok_or_else(|| {
+        let message = format!("{} is damaged, so the state of {} is unknown", path.display(), root.display());
+        Error::new(Code::StateChanged, message, "look at both, then delete that file")
+    })?;
+    let declared = Declared { path, _running: file };
+    match &intent.work {
+        Work::Add(adding) => add::resume(home, &intent, adding, declared),
+        Work::Remove(clearing) => remove::resume(home, &intent, clearing, declared),
+    }
+}
+
+fn is_running(intent: &Path) -> bool {
+    File::open(intent).is_ok_and(|file| file.try_lock_shared().is_err())
+}
+
+fn path(home: &Home, root: &Path) -> PathBuf {
+    home.join("pending").join(format!("{}.json", files::path_digest(root)))
+}

@@ -1,0 +1,169 @@
+//! Where worktrees live: always two folders below the root, and never at another's path.
+
+use std::ffi::OsStr;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use super::{parallel, pending};
+use crate::error::{Code, Error, IoContext, Result};
+use crate::git::Repository;
+use crate::git::branch::BranchName;
+use crate::ledger::Index;
+use crate::ledger::worktree::{State, Tracked};
+use crate::settings::Home;
+use crate::system::{Lock, files};
+use crate::text;
+
+/// Leaves room for a suffix within the 255 bytes that a file name may have.
+const LONGEST: usize = 120;
+
+/// The name of a folder that holds one worktree of each of several repositories.
+#[derive(Clone, Debug)]
+pub struct Workspace(String);
+
+impl FromStr for Workspace {
+    type Err = Error;
+
+    fn from_str(typed: &str) -> Result<Self> {
+        let name = typed.trim().trim_end_matches('/');
+        if name.is_empty()
+            || name.starts_with(['-', '.', '~'])
+            || name.contains(['/', '\\'])
+            || name.contains(char::is_control)
+        {
+            let message = format!("{:?} cannot name a workspace", text::shorten(typed, 80));
+            return Err(Error::invalid(
+                message,
+                "give one folder name, with no slash and no leading dot or dash",
+            ));
+        }
+        Ok(Self(name.to_owned()))
+    }
+}
+
+impl From<Workspace> for String {
+    fn from(workspace: Workspace) -> Self {
+        workspace.0
+    }
+}
+
+/// The path that a worktree gets unless another has it.
+pub(super) fn wanted(
+    root: &Path,
+    repo: &Path,
+    branch: &BranchName,
+    workspace: Option<&Workspace>,
+) -> Result<PathBuf> {
+    let (outer, inner) = match workspace {
+        Some(Workspace(name)) => (name.clone(), repo_name(repo)),
+        None => (repo_name(repo), branch.as_str().replace('/', "-")),
+    };
+    let cut = |name: &str| name[..name.floor_char_boundary(LONGEST)].to_owned();
+    let parent = root.join(cut(&outer));
+    if parent.is_symlink() {
+        let message = format!("{} is a link, which could lead out of the worktrees' root", parent.display());
+        return Err(Error::new(Code::NotAllowed, message, "remove the link, or set worktree.root"));
+    }
+    let existing = parent.ancestors().find(|folder| folder.is_dir()).unwrap_or(root);
+    if let Some(around) = Repository::find(existing)?.and_then(|around| around.root) {
+        let message = format!("{} is inside the work tree {}", parent.display(), around.display());
+        return Err(Error::new(
+            Code::NotAllowed,
+            message,
+            "set worktree.root to a folder outside every repository",
+        ));
+    }
+    // Where letter case is ignored, the folder may already exist under another spelling.
+    Ok(files::resolve(root, parent).join(cut(&inner)))
+}
+
+/// The first free path like `wanted`, locked, and the removed worktree that had it before.
+pub(super) fn claim(
+    home: &Home,
+    wanted: &Path,
+    repository: &Repository,
+    branch: &BranchName,
+) -> Result<(PathBuf, Lock, Option<Tracked>)> {
+    let mut path = wanted.to_owned();
+    loop {
+        let lock = pending::lock(home, &path)?;
+        let earlier = Index::load(home).worktree(&path).cloned();
+        // A missing worktree may come back, and a removed one may be revived.
+        let reserved = earlier.as_ref().is_some_and(|Tracked { record, .. }| {
+            record.repo != repository.path() || record.branch.as_deref() != Some(branch.as_str())
+        });
+        let registered = repository.registrations().any(|(_, folder)| folder == path);
+        if !reserved && !registered && path.symlink_metadata().is_err() {
+            return Ok((path, lock, earlier.filter(|earlier| earlier.record.state == State::Removed)));
+        }
+        let suffix = files::digest(format!("{path:?} {:?} {branch}", repository.path()));
+        let mut name = wanted.as_os_str().to_owned();
+        name.push(format!("-{suffix:.4}"));
+        path = name.into();
+    }
+}
+
+/// Makes the empty folder, which must not exist.
+pub(super) fn make(home: &Home, path: &Path) -> Result<()> {
+    let parent = path.parent().unwrap_or(path);
+    let _lock = home.lock("folder", parent)?;
+    files::create_private_dir(parent)?;
+    std::fs::create_dir(path).cannot("create", path)
+}
+
+/// Removes the folder that held a worktree, if that was the last thing in it.
+pub(super) fn tidy(home: &Home, path: &Path) {
+    let parent = path.parent().unwrap_or(path);
+    if let Ok(_lock) = home.lock("folder", parent)
+        && let Err(cause) = std::fs::remove_dir(parent)
+        && !matches!(cause.kind(), ErrorKind::DirectoryNotEmpty | ErrorKind::NotFound)
+    {
+        tracing::debug!("cannot delete {}: {cause}", parent.display());
+    }
+}
+
+/// Every linked worktree under `root` that `keep` accepts, with its branch, whoever made it.
+pub fn scan(root: &Path, keep: impl Fn(&Path) -> bool) -> Vec<(Repository, Option<String>)> {
+    let inside =
+        |folder: &Path| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut folders = Vec::new();
+    for outer in inside(root) {
+        match outer.join(".git").exists() {
+            true => folders.push(outer),
+            false => folders.extend(inside(&outer)),
+        }
+    }
+    folders.retain(|folder| keep(folder));
+    folders.sort();
+    let found = parallel::map(&folders, |folder| {
+        Repository::linked_at(folder).map(|linked| (linked.current_branch(), linked))
+    });
+    found.into_iter().flatten().map(|(branch, linked)| (linked, branch)).collect()
+}
+
+/// "app" for `app`, `app.git` and `app/.bare`.
+fn repo_name(repo: &Path) -> String {
+    let mut names = repo.iter().rev().map(OsStr::to_string_lossy);
+    let name = names.find(|name| name != ".bare").unwrap_or_default();
+    let name = name.strip_suffix(".git").unwrap_or(&name).trim_matches(['.', '/']);
+    if name.is_empty() { "repo".to_owned() } else { name.to_owned() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_repository_is_named_after_its_folder() {
+        for (path, name) in [
+            ("/a/app", "app"),
+            ("/a/app.git", "app"),
+            ("/app/.bare", "app"),
+            ("/a/.dots", "dots"),
+            ("/", "repo"),
+        ] {
+            assert_eq!(repo_name(path.as_ref()), name);
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Whether a worktree may be pruned: one pure function over facts gathered beforehand.
+
+use jiff::SignedDuration;
+
+use crate::ledger::worktree::Merge;
+use crate::text;
+
+#[derive(Clone, Debug)]
+pub struct Facts {
+    pub under_root: bool,
+    pub locked: bool,
+    pub users: Vec<String>,
+    /// Why its state is uncertain, if it is.
+    pub doubt: Option<String>,
+    /// Of its present tip.
+    pub merge: Option<Merge>,
+    pub spent_merge: Option<String>,
+    pub changed: usize,
+    pub idle: SignedDuration,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Remove(String),
+    Keep(String),
+}
+
+pub fn decide(facts: &Facts, idle_days: u32) -> Verdict {
+    let days = usize::try_from(facts.idle.as_hours() / 24).unwrap_or(0);
+    let is_idle = days >= idle_days as usize;
+    let is_spent = |merge: &Merge| facts.spent_merge.as_ref() == Some(&merge.tip);
+    match &facts.merge {
+        _ if !facts.under_root => Verdict::Keep("not under the worktrees' root".to_owned()),
+        _ if facts.locked => Verdict::Keep("locked".to_owned()),
+        _ if !facts.users.is_empty() => Verdict::Keep(format!("in use by {}", text::list(&facts.users, 3))),
+        _ if let Some(doubt) = &facts.doubt => Verdict::Keep(doubt.clone()),
+        Some(merge) if facts.changed == 0 && !is_spent(merge) => Verdict::Remove(format!("merged ({merge})")),
+        _ if is_idle => Verdict::Remove(format!("idle for {}", text::count(days, "day"))),
+        Some(merge) if is_spent(merge) => Verdict::Keep("revived since its merge".to_owned()),
+        Some(_) => Verdict::Keep(format!("merged, but {} changed since", text::count(facts.changed, "file"))),
+        None => {
+            Verdict::Keep(format!("not merged, and used within {}", text::count(idle_days as usize, "day")))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::option;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::ledger::worktree::Evidence;
+
+    prop_compose! {
+        fn facts()(
+            under_root in prop::bool::weighted(0.85),
+            locked in prop::bool::weighted(0.15),
+            user in option::weighted(0.15, "[ab]"),
+            doubt in option::weighted(0.15, "[ab]"),
+            tip in option::of("[ab]"),
+            spent_merge in option::of("[ab]"),
+            changed in 0..2usize,
+            hours in -24..200i64,
+        ) -> Facts {
+            let merge = tip.map(|tip| Merge { evidence: Evidence::Squash, into: "main".to_owned(), commit: None, tip });
+            let (users, idle) = (Vec::from_iter(user), SignedDuration::from_hours(hours));
+            Facts { under_root, locked, users, doubt, merge, spent_merge, changed, idle }
+        }
+    }
+
+    fn goes(facts: &Facts, idle_days: u32) -> bool {
+        matches!(decide(facts, idle_days), Verdict::Remove(_))
+    }
+
+    fn unguarded(facts: Facts) -> Facts {
+        Facts { under_root: true, locked: false, users: Vec::new(), doubt: None, ..facts }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_guard_keeps_it(facts in facts(), days in 0..8u32) {
+            let guarded = [
+                Facts { under_root: false, ..facts.clone() },
+                Facts { locked: true, ..facts.clone() },
+                Facts { users: vec!["b".to_owned()], ..facts.clone() },
+                Facts { doubt: Some("missing".to_owned()), ..facts },
+            ];
+            prop_assert!(guarded.iter().all(|facts| !goes(facts, days)));
+        }
+
+        #[test]
+        fn unmerged_or_changed_work_goes_exactly_when_idle(facts in facts().prop_map(unguarded), days in 1..8u32) {
+            let is_idle = facts.idle >= SignedDuration::from_hours(i64::from(days) * 24);
+            for facts in [Facts { merge: None, ..facts.clone() }, Facts { changed: 1, ..facts }] {
+                prop_assert_eq!(goes(&facts, days), is_idle);
+            }
+        }
+
+        #[test]
+        fn a_merge_counts_exactly_once(facts in facts().prop_map(unguarded)) {
+            let fresh = Facts { changed: 0, spent_merge: None, ..facts };
+            prop_assert_eq!(goes(&fresh, u32::MAX), fresh.merge.is_some());
+            let revived = Facts { spent_merge: fresh.merge.clone().map(|merge| merge.tip), ..fresh };
+            prop_assert!(!goes(&revived, u32::MAX));
+        }
+
+        #[test]
+        fn waiting_never_saves_it_and_patience_never_dooms_it(facts in facts(), days in 0..8u32, more in 0..100u32) {
+            let later = Facts { idle: facts.idle + SignedDuration::from_hours(more.into()), ..facts.clone() };
+            prop_assert!(goes(&later, days) >= goes(&facts, days));
+            prop_assert!(goes(&facts, days + more) <= goes(&facts, days));
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! Brings a removed worktree back: its branch, then its saved changes, then what was set aside.
+//!
+//! Nothing is laid over newer work, and the saved state stays saved.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::add::Addition;
+use super::create::{branch_in_use, checked_out_at};
+use super::{Actor, attic, locate, pending, repository_at, start, survey, take, trash};
+use crate::checkpoint::WorkTree;
+use crate::error::{Code, Error, IoContext, Result};
+use crate::git::Repository;
+use crate::git::branch::LOCAL;
+use crate::git::worktree::Checkout;
+use crate::ledger::Index;
+use crate::ledger::worktree::{Event, Removal, State, Tracked, WorktreeRecord};
+use crate::settings::Settings;
+use crate::system::{Lock, files};
+use crate::text;
+
+/// Files of a git directory that decide what a checkout writes.
+const CHECKOUT_RULES: [&str; 2] = ["config.worktree", "info/sparse-checkout"];
+/// What the new git directory has of its own, or has been given before the checkout.
+const REGISTRATION: &[&str] =
+    &["HEAD", "gitdir", "commondir", "locked", "reftable", "config.worktree", "info"];
+
+/// The last step: emptying the attic's box into the worktree. It can be repeated.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Unpack {
+    attic: PathBuf,
+    submodules: Vec<PathBuf>,
+    /// Whether HEAD is where it was, so that the old index and any unfinished merge still fit.
+    same_head: bool,
+}
+
+/// Returns warnings. A worktree that is there already is only taken.
+pub fn revive(actor: Actor, root: &Path) -> Result<Vec<String>> {
+    let home = actor.home;
+    let lock = pending::lock(home, root)?;
+    let index = Index::load(home);
+    let tracked = index.worktree(root).ok_or_else(|| {
+        let message = format!("no ledger has a worktree at {}", root.display());
+        Error::new(Code::NotFound, message, "git_worktree_list with scope \"all\" names the removed ones")
+    })?;
+    if let Some(worktree) = locate(&tracked.record).filter(|_| tracked.record.state != State::Removed) {
+        take::take(actor, &worktree, |_| {})?;
+        return Ok(vec!["it was not removed, so nothing was changed".to_owned()]);
+    }
+    let source = source_of(&tracked.record)?;
+    let settings = Settings::of_repository(home, &source)?;
+    let removal = tracked.record.removal.clone().unwrap_or_default();
+    let branches = source.branches()?;
+    let (checkout, commit) = match (tracked.record.branch.as_deref(), removal.head.as_deref()) {
+        (Some(name), _) if let Some(tip) = branches.local(name) => (Checkout::Branch(name), tip),
+        (Some(name), Some(commit)) => (Checkout::NewBranch { name, commit }, commit),
+        (None, Some(commit)) => (Checkout::Detached(commit), commit),
+        (_, None) => {
+            let message =
+                format!("the branch of {} is gone, and no commit of it was recorded", root.display());
+            return Err(Error::new(Code::NotFound, message, "start anew with git_worktree_create"));
+        }
+    };
+    if let Checkout::Branch(name) = checkout
+        && let Some(place) = checked_out_at(actor, &source, name)?
+    {
+        return Err(branch_in_use(name, &place));
+    }
+    let same_head = removal.head.as_deref() == Some(commit);
+    let from = tracked.record.branch.as_ref().map(|name| format!("{LOCAL}{name}"));
+    let addition = Addition {
+        source: &source,
+        settings: &settings,
+        record: &revived(actor, tracked),
+        checkout,
+        commit,
+        foreign: start::is_foreign(&source, commit, from.as_deref())?,
+        unpack: removal.attic.clone().map(|attic| Unpack {
+            attic,
+            submodules: removal.submodules.clone(),
+            same_head,
+        }),
+    };
+    addition.run(actor, &lock, |worktree| fill(actor, worktree, &removal, same_head, &lock))
+}
+
+fn source_of(record: &WorktreeRecord) -> Result<Repository> {
+    let path = record.path.display();
+    if record.path.symlink_metadata().is_ok() {
+        let message = format!("something else is at {path} now; nothing was changed");
+        return Err(Error::new(Code::Conflict, message, "move it away, then call again"));
+    }
+    if record.state != State::Removed {
+        let hint = "put the folder back; if it is lost, call git_worktree_remove on it, then revive it";
+        return Err(Error::new(Code::StateChanged, format!("{path} is missing, not removed"), hint));
+    }
+    repository_at(&record.repo)?.ok_or_else(|| {
+        let message = format!("the repository of {path} is no longer at {}", record.repo.display());
+        Error::new(Code::NotARepository, message, "put it back there, then call again")
+    })
+}
+
+fn revived(actor: Actor, tracked: &Tracked) -> WorktreeRecord {
+    let merge =
+        survey(actor.home, std::slice::from_ref(tracked), &[]).pop().and_then(|worktree| worktree.merge);
+    WorktreeRecord {
+        state: if merge.is_some() { State::Merged } else { State::Active },
+        event: Event::Revived,
+        spent_merge: merge.as_ref().map(|merge| merge.tip.clone()),
+        merge,
+        removal: None,
+        ..tracked.record.clone()
+    }
+}
+
+fn fill(
+    actor: Actor,
+    worktree: &Repository,
+    removal: &Removal,
+    same_head: bool,
+    lock: &Lock,
+) -> Result<Vec<String>> {
+    let old_git_dir = removal.attic.as_ref().map(|attic| attic.join(attic::GIT));
+    // Git has copied the main checkout's rules, which need not be the ones that this worktree had.
+    for name in CHECKOUT_RULES {
+        trash::delete(&worktree.git_dir.join(name))?;
+        if let Some(old) = old_git_dir.as_ref().map(|folder| folder.join(name)).filter(|old| old.exists()) {
+            files::replace(&worktree.git_dir.join(name), &std::fs::read(&old).cannot("read", &old)?)?;
+        }
+    }
+    worktree.check_out(actor.cancel)?;
+    let mut warnings = Vec::new();
+    if let Some(attic) = removal.attic.as_ref().filter(|attic| !attic.exists()) {
+        warnings.push(format!("what was set aside is no longer in {}", attic.display()));
+    }
+    let Some(saved) = &removal.saved else { return Ok(warnings) };
+    let files = WorkTree::open(actor.home, worktree.work_tree()?)?;
+    let unwritten = files.lay_over(lock, &files.saved(&saved.commit)?, actor.cancel).map_err(|error| match error.code {
+        Code::Conflict => error.with_hint(format!(
+            "the branch has moved on. The saved files are commit {}: create a worktree and take what you need from it",
+            saved.commit
+        )),
+        _ => error,
+    })?;
+    let unwritten = text::list(unwritten.iter().map(|file| format!("{} ({})", file.path, file.reason)), 10);
+    warnings.extend(
+        (!unwritten.is_empty()).then(|| format!("not restored from commit {}: {unwritten}", saved.commit)),
+    );
+    if same_head {
+        worktree.stage_tree(&saved.staged)?;
+    } else {
+        warnings.push(format!("the branch has moved on, so the saved changes were merged in unstaged; what was staged is commit {}", saved.staged));
+    }
+    Ok(warnings)
+}
+
+impl Unpack {
+    /// Returns a warning if something had to stay in the attic.
+    pub(super) fn run(&self, worktree: &Repository) -> Result<Option<String>> {
+        let old_git_dir = self.attic.join(attic::GIT);
+        for entry in std::fs::read_dir(&old_git_dir).into_iter().flatten().flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let fits = self.same_head && !REGISTRATION.contains(&name.as_str()) && !name.ends_with(".lock");
+            if fits || name == "modules" {
+                // The fresh index and reflog make way for the old ones.
+                trash::delete(&worktree.git_dir.join(&name))?;
+                attic::transfer(&entry.path(), &worktree.git_dir.join(&name))?;
+            }
+        }
+        trash::delete(&old_git_dir)?;
+        let left = attic::transfer(&self.attic.join(attic::FILES), worktree.work_tree()?)?;
+        self.submodules.iter().try_for_each(|submodule| worktree.relink_submodule(submodule))?;
+        let _ = std::fs::remove_dir(&self.attic);
+        let left = text::list(left.iter().map(|path| path.display()), 10);
+        Ok((!left.is_empty())
+            .then(|| format!("other files are in their place now, so these stay in the attic: {left}")))
+    }
+}

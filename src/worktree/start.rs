@@ -1,0 +1,185 @@
+//! Works out the commit that a new worktree starts at, asking origin where that is called for.
+//!
+//! An origin that cannot be reached costs a bounded time and a warning.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use super::Actor;
+use crate::error::{Code, Error, Result};
+use crate::git::Repository;
+use crate::git::branch::{BranchName, Branches, LOCAL, ORIGIN, REMOTE};
+use crate::ledger::worktree::Base;
+use crate::system::{Lock, files};
+use crate::text;
+
+/// For a base that was asked for; ending a git that hangs takes the rest of the promised 30 s.
+const FETCH: Duration = Duration::from_secs(29);
+/// For a look whether origin has a branch of the new name.
+const GLANCE: Duration = Duration::from_secs(5);
+
+#[derive(Debug)]
+pub(super) struct Start {
+    pub commit: String,
+    pub base: Base,
+    /// The full name of the ref that the commit was taken from.
+    pub from: Option<String>,
+}
+
+/// Origin, within one deadline. After a failure it is not asked again.
+pub(super) struct Origin<'a> {
+    actor: Actor<'a>,
+    repository: &'a Repository,
+    deadline: Instant,
+    pub failure: Option<String>,
+}
+
+impl<'a> Origin<'a> {
+    pub fn of(actor: Actor<'a>, repository: &'a Repository) -> Self {
+        Self { actor, repository, deadline: Instant::now() + FETCH, failure: None }
+    }
+
+    /// Fetches the branch of this name, if origin has one and answers quickly.
+    pub fn glance(&mut self, branch: &BranchName) -> Result<()> {
+        self.deadline = Instant::now() + GLANCE;
+        if self.repository.has_origin()? { self.fetch(branch.as_str()) } else { Ok(()) }
+    }
+
+    /// The start that `base` names.
+    pub fn resolve(&mut self, base: &str) -> Result<Start> {
+        let base = base.trim();
+        let name = base.strip_prefix("origin/").or_else(|| base.strip_prefix(ORIGIN));
+        if base == "origin" || name == Some("HEAD") {
+            return match self.default_branch()? {
+                Some(name) => self.local(&format!("{ORIGIN}{name}")),
+                None => self.local("HEAD"),
+            };
+        }
+        if let Some(name) =
+            name.filter(|name| BranchName::from_text(name).is_ok_and(|valid| valid.as_str() == *name))
+            && self.repository.has_origin()?
+        {
+            self.fetch(name)?;
+        }
+        self.local(base)
+    }
+
+    /// The name of origin's default branch, fetched. `None` if we have never seen it.
+    fn default_branch(&mut self) -> Result<Option<String>> {
+        if !self.repository.has_origin()? {
+            return Ok(None);
+        }
+        // Asked each time, because `origin/HEAD` does not follow a change of the default.
+        let asked = self.repository.ask_origin_head(self.left(), self.actor.cancel);
+        let asked = self.survive(asked)?.flatten();
+        if let Some(name) = &asked {
+            self.fetch(name)?;
+        }
+        let branches = self.repository.branches()?;
+        let mut names = asked.as_deref().into_iter().chain(branches.default_name());
+        Ok(names.find(|name| branches.on_origin(name).is_some()).map(str::to_owned))
+    }
+
+    fn local(&self, revision: &str) -> Result<Start> {
+        let Some(commit) = self.repository.find_commit(revision)? else { return Err(self.unknown(revision)) };
+        let from = self.repository.ref_named(revision)?;
+        let short = from.as_deref().and_then(|full| full.strip_prefix(LOCAL).or(full.strip_prefix(REMOTE)));
+        let base = Base { name: short.unwrap_or(revision).to_owned(), sha: commit.clone() };
+        Ok(Start { commit, base, from })
+    }
+
+    fn unknown(&self, revision: &str) -> Error {
+        let repo = self.repository.path().display();
+        if revision == "HEAD" {
+            return Error::new(
+                Code::NoCommits,
+                format!("{repo} has no commit to start from"),
+                "make a first commit",
+            );
+        }
+        let offline = self.failure.as_ref().map(|failure| format!(" ({failure})")).unwrap_or_default();
+        let message = format!("{repo} has no revision {:?}{offline}", text::shorten(revision, 80));
+        Error::new(Code::NotFound, message, "give a branch, tag or commit, \"origin\", or origin/NAME")
+    }
+
+    fn fetch(&mut self, name: &str) -> Result<()> {
+        let Actor { home, cancel, .. } = self.actor;
+        // Two fetches of one branch fail on its ref's lock.
+        let subject = files::path_digest(&self.repository.common_dir.join(name));
+        let mut turn = None;
+        while turn.is_none() && !self.left().is_zero() {
+            turn = Lock::try_at(&home.join("locks").join(format!("fetch-{subject}")))?;
+            cancel.sleep(Duration::from_millis(if turn.is_some() { 0 } else { 5 }))?;
+        }
+        let fetched = match self.repository.fetch_branch(name, self.left(), cancel) {
+            // Git read a worktree that another create was just registering.
+            Err(error) if error.message.contains("worktrees/") => {
+                let _lock = home.lock_repository(&self.repository.common_dir)?;
+                self.repository.fetch_branch(name, self.left(), cancel)
+            }
+            fetched => fetched,
+        };
+        self.survive(fetched).map(drop)
+    }
+
+    fn survive<T>(&mut self, answer: Result<T>) -> Result<Option<T>> {
+        self.actor.cancel.check()?;
+        if let Err(error) = &answer {
+            self.failure.get_or_insert_with(|| text::one_line(&error.message, 300));
+        }
+        Ok(answer.ok())
+    }
+
+    fn left(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+}
+
+impl Start {
+    /// For a branch that exists. Its base is where it left the default branch.
+    pub fn of_branch(
+        repository: &Repository,
+        branches: &Branches,
+        from: Option<String>,
+        tip: &str,
+    ) -> Result<Self> {
+        let default = branches.default_name().and_then(|name| branches.both(name).next());
+        let fork =
+            default.as_ref().map(|(_, default)| repository.merge_base(tip, default)).transpose()?.flatten();
+        let base = match (default, fork) {
+            (Some((name, _)), Some(sha)) => Base { name, sha },
+            _ => Base { name: "HEAD".to_owned(), sha: tip.to_owned() },
+        };
+        Ok(Self { commit: tip.to_owned(), base, from })
+    }
+}
+
+/// Whether `commit`, taken from the ref `from`, holds work that was neither made in this clone nor
+/// accepted into the default branch.
+pub(super) fn is_foreign(repository: &Repository, commit: &str, from: Option<&str>) -> Result<bool> {
+    let branches = repository.branches()?;
+    let default = branches.default_name();
+    if let Some(remote) = from.and_then(|from| from.strip_prefix(REMOTE)) {
+        return Ok(default.is_none() || remote.strip_prefix("origin/") != default);
+    }
+    if branches.remote_tips().next().is_none() && !repository.has_origin()? {
+        return Ok(false);
+    }
+    let accepted: Vec<&str> =
+        default.into_iter().flat_map(|name| branches.both(name)).map(|(_, tip)| tip).collect();
+    let extra = repository.commits(commit, &accepted)?;
+    let made_in = |refs: &[&str]| -> Result<BTreeSet<String>> {
+        Ok(repository.reflog(refs)?.into_iter().filter(|(_, made)| *made).map(|(commit, _)| commit).collect())
+    };
+    if extra.is_empty() {
+        return Ok(false);
+    }
+    if let Some(from) = from
+        && made_in(&[from])?.is_empty()
+        && repository.count_unpushed(commit, &[])? == 0
+    {
+        return Ok(true);
+    }
+    let made_here = made_in(&["--branches", "HEAD"])?;
+    Ok(extra.iter().any(|commit| !made_here.contains(&commit.id)))
+}

@@ -1,0 +1,138 @@
+//! Deletes the folders of removed worktrees, after the reply. Follows no link and enters no mount.
+//!
+//! A file that changed after the worktree was inspected is in no checkpoint, so it goes to the attic.
+
+use std::collections::HashSet;
+use std::fs::{File, Metadata, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+
+use super::pending::{Intent, Work};
+use super::remove::Clearing;
+use super::{attic, background};
+use crate::error::{IoContext, Result};
+use crate::settings::Home;
+use crate::system::files;
+
+fn folder(home: &Home) -> PathBuf {
+    home.join("trash")
+}
+
+/// The intent of a finished removal moves here, and stays until its folder is deleted.
+pub(super) fn note(home: &Home, clearing: &Clearing) -> PathBuf {
+    folder(home).join(format!("{}.json", clearing.id))
+}
+
+/// Where a folder may wait: in the home folder, or beside its old place if that is on another disk.
+fn places(home: &Home, root: &Path, clearing: &Clearing) -> [PathBuf; 2] {
+    [folder(home).join(&clearing.id), root.with_file_name(format!(".worktally-{}", clearing.id))]
+}
+
+/// Takes the folder out of the way in one step.
+pub(super) fn throw(home: &Home, root: &Path, clearing: &Clearing) -> Result<()> {
+    let [near, beside] = places(home, root, clearing);
+    files::create_private_dir(&folder(home))?;
+    match std::fs::rename(root, near) {
+        Err(cause) if cause.kind() == ErrorKind::CrossesDevices => std::fs::rename(root, beside),
+        moved => moved,
+    }
+    .cannot("move", root)
+}
+
+pub(super) fn find(home: &Home, root: &Path, clearing: &Clearing) -> Option<PathBuf> {
+    places(home, root, clearing).into_iter().find(|place| place.exists())
+}
+
+/// Has the trash emptied in the background, if there is any.
+pub fn sweep_later(home: &Home) {
+    if notes(home).next().is_some()
+        && let Err(error) = background::command(home, "sweep").and_then(background::launch)
+    {
+        tracing::warn!("{}", error.message);
+    }
+}
+
+/// Deletes what waits in the trash. A folder that resists stays there for the next sweep.
+pub fn sweep(home: &Home) {
+    for note in notes(home) {
+        let Some(_sweeping) = File::open(&note).ok().filter(|file| file.try_lock().is_ok()) else { continue };
+        let Some(Intent { record, work: Work::Remove(clearing), .. }) = Intent::read(&note) else { continue };
+        let swept = find(home, &record.path, &clearing).map_or(Ok(()), |top| {
+            let disposable = clearing.disposable.iter().map(|path| top.join(path)).collect();
+            let sweep = Sweep {
+                top: &top,
+                disposable,
+                since: clearing.since,
+                attic: clearing.attic.join(attic::FILES),
+            };
+            sweep.clear(&top, &top.symlink_metadata().cannot("read", &top)?)
+        });
+        if let Err(error) = swept.and_then(|()| std::fs::remove_file(&note).cannot("delete", &note)) {
+            tracing::warn!("{}", error.message);
+        }
+    }
+}
+
+fn notes(home: &Home) -> impl Iterator<Item = PathBuf> {
+    let paths = std::fs::read_dir(folder(home)).into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.filter(|path| path.extension().is_some_and(|extension| extension == "json"))
+}
+
+struct Sweep<'a> {
+    top: &'a Path,
+    disposable: HashSet<PathBuf>,
+    since: Timestamp,
+    attic: PathBuf,
+}
+
+impl Sweep<'_> {
+    fn clear(&self, path: &Path, found: &Metadata) -> Result<()> {
+        if self.disposable.contains(path) {
+            return delete(path);
+        }
+        if found.is_dir() {
+            return delete_folder(path, found, |inner, found| self.clear(inner, found));
+        }
+        if (found.ctime(), found.ctime_nsec())
+            < (self.since.as_second(), self.since.subsec_nanosecond().into())
+        {
+            return std::fs::remove_file(path).cannot("delete", path);
+        }
+        attic::transfer(path, &self.attic.join(path.strip_prefix(self.top).unwrap_or(path))).map(drop)
+    }
+}
+
+/// Deletes a file or a whole folder, which need not exist.
+pub(super) fn delete(path: &Path) -> Result<()> {
+    fn clear(path: &Path, found: &Metadata) -> Result<()> {
+        if found.is_dir() {
+            delete_folder(path, found, clear)
+        } else {
+            std::fs::remove_file(path).cannot("delete", path)
+        }
+    }
+    path.symlink_metadata().map_or(Ok(()), |found| clear(path, &found))
+}
+
+fn delete_folder(
+    path: &Path,
+    folder: &Metadata,
+    clear: impl Fn(&Path, &Metadata) -> Result<()>,
+) -> Result<()> {
+    if folder.mode() & 0o700 != 0o700 {
+        // Some package caches make their folders read-only.
+        std::fs::set_permissions(path, Permissions::from_mode(0o700)).cannot("delete", path)?;
+    }
+    for entry in
+        std::fs::read_dir(path).and_then(Iterator::collect::<io::Result<Vec<_>>>).cannot("read", path)?
+    {
+        let found = entry.metadata().cannot("read", &entry.path())?;
+        if !found.is_dir() || found.dev() == folder.dev() {
+            clear(&entry.path(), &found)?;
+        }
+    }
+    std::fs::remove_dir(path).cannot("delete", path)
+}
