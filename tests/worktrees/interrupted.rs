@@ -1,0 +1,107 @@
+//! `kill -9` at every run of git: the next call succeeds unaided, and nothing is lost.
+
+use super::*;
+use crate::support::{Run, eventually};
+
+const WORK: &str = "echo 2 > a; git add a; echo 3 > a; echo n > new; echo s > .env";
+
+/// Runs a tool with a git that kills its caller at its `nth` run, and then goes on as an orphan.
+fn killed_at(repo: &Repo, nth: usize, tool: &str, arguments: Value) -> bool {
+    let (bin, count) = (repo.sandbox.path("killer"), repo.sandbox.path("killer/count"));
+    let (git, path) = (repo.sh("command -v git"), repo.sh("echo $PATH"));
+    let script =
+        format!("echo >> {count:?}; [ $(wc -l < {count:?}) -eq {nth} ] && kill -9 $PPID; exec {git} \"$@\"");
+    repo.sandbox.script(&bin.join("git"), &script);
+    repo.sandbox.write(&count, "");
+    let mut command =
+        repo.sandbox.worktally(&repo.path, &["call", tool, &arguments.to_string(), "--session", "s1"]);
+    let run = Run::of(command.env("PATH", format!("{}:{path}", bin.display())));
+    assert!(matches!(run.code, None | Some(0)), "{run:?}");
+    run.code.is_none()
+}
+
+fn dirty_worktree() -> (Repo, Repo, String) {
+    let repo = repo();
+    repo.sh("echo .env > .git/info/exclude");
+    let worktree = create(&repo, "f");
+    worktree.sh(WORK);
+    let before = fingerprint(&worktree);
+    (repo, worktree, before)
+}
+
+#[test]
+fn a_killed_create_is_undone_or_stands() {
+    let repo = repo();
+    let mut nth = 1;
+    while killed_at(&repo, nth, "git_worktree_create", json!({"branch": format!("f{nth}")})) {
+        let worktree = create(&repo, &format!("f{nth}"));
+        assert!(worktree.path.ends_with(format!("f{nth}")));
+        assert_eq!(worktree.sh("cat a; git status -s"), "1");
+        nth += 1;
+    }
+    assert!(nth > 5);
+    assert_eq!((branches(&repo).len(), repo.sh("git worktree list").lines().count()), (nth + 1, nth + 1));
+}
+
+#[test]
+fn a_listing_reports_a_killed_create_and_no_branch_stays() {
+    let repo = repo();
+    repo.sh("echo 'a filter=k' > .git/info/attributes; git config filter.k.smudge 'kill -9 $(cat \"$HOME/pid\"); cat'");
+    let create = "call git_worktree_create '{}' --session s1";
+    let script = format!("echo $$ > \"$HOME/pid\"; exec {:?} {create}", env!("CARGO_BIN_EXE_worktally"));
+    assert_eq!(repo.try_sh(&script).code, None);
+    eventually("the report", || call(&repo, "git_ledger", json!({})).ok().contains("has been undone"));
+    assert_nothing_made(&repo);
+}
+
+#[test]
+fn a_killed_removal_loses_nothing() {
+    let (repo, worktree, before) = dirty_worktree();
+    let arguments = json!({"path": worktree.path, "force": true});
+    for nth in
+        (1..).step_by(2).take_while(|&nth| killed_at(&repo, nth, "git_worktree_remove", arguments.clone()))
+    {
+        remove(&repo, &worktree, true).ok();
+        revive(&repo, &worktree).ok();
+        assert_eq!(fingerprint(&worktree), before, "killed at git number {nth}");
+    }
+}
+
+#[test]
+fn a_killed_revival_loses_nothing() {
+    let (repo, worktree, before) = dirty_worktree();
+    for nth in (1..).step_by(2) {
+        remove(&repo, &worktree, true).ok();
+        if !killed_at(&repo, nth, "git_worktree_revive", json!({"path": worktree.path})) {
+            break;
+        }
+        revive(&repo, &worktree).ok();
+        assert_eq!(fingerprint(&worktree), before, "killed at git number {nth}");
+    }
+}
+
+#[test]
+fn a_removal_cut_off_after_the_move_is_finished_by_the_next_listing() {
+    let (repo, worktree, before) = dirty_worktree();
+    // A file in the attic's place stops the removal between the move and the ledger.
+    let attic = repo.sandbox.home().join("attic");
+    repo.sandbox.write(&attic, "");
+    assert_eq!((remove(&repo, &worktree, true).code, worktree.has("")), (Some(1), false));
+    std::fs::remove_file(attic).unwrap();
+    assert_eq!(listed(&repo, &worktree)["state"], "removed");
+    revive(&repo, &worktree).ok();
+    assert_eq!(fingerprint(&worktree), before);
+}
+
+#[test]
+fn a_deletion_that_was_cut_off_ends_at_the_next_start_and_spares_late_writes() {
+    let (repo, worktree, _) = dirty_worktree();
+    let (attic, trash) = (repo.sandbox.home().join("attic"), repo.sandbox.home().join("trash"));
+    repo.sandbox.write(&attic, "");
+    assert_eq!(remove(&repo, &worktree, true).code, Some(1));
+    repo.sh(&format!("rm {attic:?}; cd {trash:?}/*; echo late > late"));
+    let mut server = repo.serve();
+    server.call("git_status", json!({}));
+    eventually("an empty trash", || std::fs::read_dir(&trash).unwrap().count() == 0);
+    assert_eq!(repo.sh(&format!("cat {attic:?}/*/files/late")), "late");
+}

@@ -1,0 +1,99 @@
+//! Merged means merged.
+
+use std::io::Write;
+
+use super::*;
+
+const TWO_COMMITS: &str =
+    "echo 2 > a; git commit -qam two; echo 3 > a; echo n > n; git add .; git commit -qm three";
+const DIVERGE: &str = "echo o > o; git add o; git commit -qm other";
+const SQUASH: &str = "git merge -q --squash f; git commit -qm squashed";
+
+/// The evidence after work in the worktree, then in the main checkout, then in the worktree again.
+#[track_caller]
+fn evidence(work: &str, on_main: &str, afterwards: &str) -> Value {
+    let repo = repo();
+    let worktree = create(&repo, "f");
+    worktree.sh(work);
+    assert_eq!(listed(&repo, &worktree)["state"], "active");
+    repo.sh(on_main);
+    listed(&repo, &worktree);
+    worktree.sh(afterwards);
+    let objects = repo.sh("git count-objects");
+    let entry = listed(&repo, &worktree);
+    assert_eq!(entry["state"], if entry["merge"].is_null() { "active" } else { "merged" });
+    assert_eq!(repo.sh("git count-objects"), objects);
+    entry["merge"]["evidence"].clone()
+}
+
+#[test]
+fn every_way_to_merge_is_named() {
+    let later = "echo 4 > a; git commit -qam later";
+    assert_eq!(evidence(TWO_COMMITS, "git merge -q f", ""), "fast_forward");
+    assert_eq!(evidence(TWO_COMMITS, "git merge -q --no-ff -m m f", ""), "merge");
+    assert_eq!(evidence(TWO_COMMITS, &format!("{DIVERGE}; git merge -q -m m f; {later}"), ""), "merge");
+    assert_eq!(evidence(TWO_COMMITS, &format!("{DIVERGE}; git cherry-pick f~ f; {later}"), ""), "rebase");
+    assert_eq!(evidence(TWO_COMMITS, &format!("{DIVERGE}; {SQUASH}; {later}"), ""), "squash");
+    assert_eq!(
+        evidence(TWO_COMMITS, DIVERGE, "git rebase -q main; git -C \"$HOME/../r\" merge -q f"),
+        "fast_forward"
+    );
+}
+
+#[test]
+fn a_branch_without_work_of_its_own_is_not_merged() {
+    assert_eq!(evidence("", DIVERGE, ""), Value::Null);
+    assert_eq!(evidence("", DIVERGE, "git merge -q main"), Value::Null);
+    assert_eq!(evidence(TWO_COMMITS, DIVERGE, "git reset -q --hard main"), Value::Null);
+    assert_eq!(
+        evidence("echo 2 > a; git commit -qam two; git revert --no-edit HEAD", DIVERGE, ""),
+        Value::Null
+    );
+}
+
+#[test]
+fn work_that_is_partly_in_taken_back_or_continued_is_not_merged() {
+    assert_eq!(evidence(TWO_COMMITS, &format!("{DIVERGE}; git cherry-pick f~"), ""), Value::Null);
+    assert_eq!(evidence(TWO_COMMITS, &format!("{SQUASH}; git revert --no-edit HEAD"), ""), Value::Null);
+    assert_eq!(evidence(TWO_COMMITS, SQUASH, "echo '3 ' > a; git commit -qam space"), Value::Null);
+    assert_eq!(evidence(TWO_COMMITS, SQUASH, "git commit -q --allow-empty -m more"), Value::Null);
+    assert_eq!(evidence(TWO_COMMITS, "git merge -q f", "git commit -q --allow-empty -m more"), Value::Null);
+}
+
+#[test]
+fn pushed_is_not_merged_and_squashed_on_origin_is_not_unpushed() {
+    let repo = repo();
+    repo.with_origin();
+    let worktree = create(&repo, "f");
+    worktree.sh(&format!("{TWO_COMMITS}; git push -qu origin f"));
+    assert_eq!(listed(&repo, &worktree)["state"], "active");
+    repo.sh(&format!("{SQUASH}; git push -q origin main :f; git reset -q --hard HEAD~"));
+    let entry = listed(&repo, &worktree);
+    assert_eq!((&entry["merge"]["into"], &entry["unpushed"]), (&json!("origin/main"), &json!(0)));
+}
+
+#[test]
+fn a_merged_pr_counts_by_head_repository_and_commit_not_by_name() {
+    let repo = repo();
+    let worktree = create(&repo, "dev");
+    repo.sh("git remote add origin https://github.com/me/r.git");
+    let tip = worktree.sh(&format!("{TWO_COMMITS}; git rev-parse HEAD"));
+    let observe = |number: u32, head_repo: &str| {
+        let at = "2026-01-01T00:00:00Z";
+        let record = json!({
+            "v": 1, "kind": "pr", "key": format!("github.com/up/r#{number}"), "url": "", "origin": "created",
+            "via": {"tool": "t"}, "branch": "dev", "head_repo": head_repo, "at": at,
+            "status": {"state": "merged", "head_sha": tip, "observed_at": at, "source": "api"},
+        });
+        let ledger =
+            std::fs::read_dir(repo.sandbox.home().join("sessions")).unwrap().next().unwrap().unwrap();
+        writeln!(std::fs::File::options().append(true).open(ledger.path()).unwrap(), "{record}").unwrap();
+    };
+    let seen = || ["state", "pr"].map(|field| listed(&repo, &worktree)[field].clone());
+    observe(1, "stranger/r");
+    assert_eq!(seen(), [json!("active"), json!(null)]);
+    observe(2, "me/r");
+    assert_eq!(seen(), ["merged", "github.com/up/r#2"]);
+    worktree.sh("git commit -q --allow-empty -m more");
+    assert_eq!(seen(), [json!("active"), json!(null)]);
+}

@@ -1,0 +1,104 @@
+//! `.worktreeinclude`, setup and trust.
+
+use super::*;
+use crate::support::{assert_contains, eventually};
+
+/// The state that a setup ends in.
+fn outcome(repo: &Repo, worktree: &Repo) -> Value {
+    eventually("the end of setup", || listed(repo, worktree)["setup"]["state"] != "running");
+    listed(repo, worktree)["setup"].clone()
+}
+
+#[test]
+fn included_files_are_copied_only_where_they_stay_ignored() {
+    let repo = repo();
+    repo.sh("printf '.env\\ncerts/\\n*.log\\n' > .gitignore; git add .; git commit -qm g; echo local >> .gitignore
+             mkdir certs; echo s | tee .env certs/key x.log local > plain; chmod 600 .env");
+    repo.write(".worktreeinclude", "\u{feff}.env\r\n\r\ncerts/\r\nlocal\r\nplain\r\n");
+    let (created, worktree) = create_with(&repo, json!({"branch": "f"}));
+    assert_eq!(
+        worktree.sh("cat .env certs/key; ls; ls -l .env | cut -c1-10; git status -s"),
+        "s\ns\na\ncerts\n-rw-------"
+    );
+    assert_contains(created["warnings"].to_string(), "not copied: local\"");
+}
+
+#[test]
+fn nothing_is_copied_through_a_link() {
+    let repo = repo();
+    repo.sh("mkdir ../outside; ln -s \"$PWD/../outside\" conf; git add conf; git commit -qm link; git branch linked
+             git rm -q conf; git commit -qm gone; mkdir conf; echo s > conf/.env; echo .env | tee .git/info/exclude > .worktreeinclude");
+    assert_contains(create_with(&repo, json!({"branch": "linked"})).0["warnings"].to_string(), "conf/.env");
+    assert!(!repo.has("../outside/.env"));
+}
+
+#[test]
+fn setup_runs_in_the_background_with_names_as_variables_and_no_token() {
+    let repo = repo();
+    repo.sandbox.set("GH_TOKEN", "secret").set("GITHUB_TOKEN", "secret");
+    let script = "until [ -e go ]; do sleep 0.05; done; echo $WORKTALLY_BRANCH/$GH_TOKEN$GITHUB_TOKEN";
+    repo.sandbox.configure(&format!("worktree.setup = ['sh', '-c', '{script}']"));
+    let branch = "x$(touch${IFS}mark)";
+    let (created, worktree) = create_with(&repo, json!({"branch": branch}));
+    assert_eq!(created["worktree"]["setup"]["state"], "running");
+    assert_contains(remove(&repo, &worktree, false).refused("in_use"), "setup");
+    worktree.write("go", "");
+    let setup = outcome(&repo, &worktree);
+    assert_eq!(
+        (&setup["state"], repo.read(setup["log"].as_str().unwrap())),
+        (&json!("ok"), format!("{branch}/\n"))
+    );
+    assert!(!worktree.has("mark") && !repo.has("mark"));
+}
+
+#[test]
+fn a_failed_setup_keeps_the_worktree_and_shows_its_log() {
+    let repo = repo();
+    for (branch, argv, shown) in [
+        ("f", "'sh', '-c', 'echo no such package >&2; exit 3'", "no such package"),
+        ("g", "'no-such-program'", "cannot run no-such-program"),
+        ("h", "'sh', '-c', 'echo dying; kill -9 $PPID'", "dying"),
+    ] {
+        repo.sandbox.configure(&format!("worktree.setup = [{argv}]"));
+        let worktree = create(&repo, branch);
+        let setup = outcome(&repo, &worktree);
+        assert_eq!((&setup["state"], worktree.has("a")), (&json!("failed"), true));
+        assert_contains(setup["tail"].to_string(), shown);
+    }
+}
+
+#[test]
+fn a_projects_setup_needs_trust_again_after_each_change() {
+    let repo = repo();
+    let state = |branch| {
+        let worktree = create(&repo, branch);
+        (outcome(&repo, &worktree)["state"].clone(), worktree.has("ran"))
+    };
+    repo.write(".worktally.toml", "worktree.setup = ['touch', 'ran']");
+    repo.cli(&["trust"]).refused("not_allowed");
+    assert_eq!(state("f"), (json!("untrusted"), false));
+    assert_contains(repo.cli(&["trust", "--yes"]).ok(), r#"["touch", "ran"]"#);
+    assert_eq!(state("g"), (json!("ok"), true));
+    repo.write(".worktally.toml", "worktree.setup = ['touch', 'ran', 'more']");
+    assert_eq!(state("h"), (json!("untrusted"), false));
+}
+
+#[test]
+fn setup_does_not_run_a_strangers_branch() {
+    let repo = repo();
+    repo.with_origin();
+    repo.sh("git clone -q ../r-origin.git ../clone; (cd ../clone; git commit -q --allow-empty -m x; git push -q origin HEAD:theirs)
+             git fetch -q; git branch -q copy origin/theirs
+             git switch -qc mine; git commit -q --allow-empty -m m; git push -qu origin mine; git switch -q main");
+    repo.sandbox.configure("worktree.setup = ['true']");
+    for (arguments, state) in [
+        (json!({"branch": "theirs"}), "untrusted"),
+        (json!({"branch": "copy"}), "untrusted"),
+        (json!({"base": "origin/theirs"}), "untrusted"),
+        (json!({"base": repo.sh("git rev-parse copy")}), "untrusted"),
+        (json!({"branch": "mine"}), "ok"),
+        (json!({}), "ok"),
+    ] {
+        assert_eq!(outcome(&repo, &create_with(&repo, arguments.clone()).1)["state"], state, "{arguments}");
+    }
+}
