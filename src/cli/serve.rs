@@ -1,6 +1,7 @@
 //! `worktally serve`.
 
 use super::identity::Identity;
+use crate::checkpoint;
 use crate::error::Result;
 use crate::mcp::{self, Service};
 use crate::ops::catalogue::Catalogue;
@@ -25,7 +26,11 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let service = Service::new(Home::locate()?, self.identity.launch()?, self.toolsets, self.read_only);
+        let home = Home::locate()?;
+        if !self.read_only {
+            checkpoint::watch::enable(&home);
+        }
+        let service = Service::new(home, self.identity.launch()?, self.toolsets, self.read_only);
         mcp::serve(service, |_, own| own)
     }
 }
