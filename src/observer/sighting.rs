@@ -46,16 +46,13 @@ impl Sighting {
 
     pub fn into_record(self, via: Via, observed_at: Timestamp) -> PrRecord {
         let Facts { state, draft, review, mergeable, head_sha, title, branch, head_repo } = self.facts;
-        let source = Source::ToolOutput;
         let status = state.map(|state| PrStatus {
-            state,
             draft,
             review,
-            checks: None,
             mergeable,
             head_sha,
             observed_at,
-            source,
+            ..PrStatus::new(state, Source::ToolOutput)
         });
         PrRecord { title, branch, head_repo, status, ..PrRecord::new(self.key, self.origin, via) }
     }
