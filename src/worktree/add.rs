@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::pending::{Declared, Intent, Work};
-use super::{Actor, attic, background, place, remove, revive, setup, trash};
+use super::{Actor, attic, background, place, remove, revive, setup, start, trash};
 use crate::error::{Error, IoContext, Result};
 use crate::git::Repository;
 use crate::git::worktree::Checkout;
@@ -30,8 +30,8 @@ pub(super) struct Addition<'a> {
     pub record: &'a WorktreeRecord,
     pub checkout: Checkout<'a>,
     pub commit: &'a str,
-    /// Whether that commit holds a stranger's code, which setup must not run.
-    pub foreign: bool,
+    /// The full name of the ref that the commit was taken from.
+    pub from: Option<&'a str>,
     pub unpack: Option<revive::Unpack>,
 }
 
@@ -60,7 +60,7 @@ impl Addition<'_> {
         }
         let made = self.register(home).and_then(|worktree| {
             let warnings = fill(&worktree)?;
-            let setup = setup::prepare(home, root, &self.settings_in(home, &worktree), self.foreign)?;
+            let setup = self.prepare_setup(home, &worktree)?;
             session.record(home, vec![self.record.entry()])?;
             Ok((worktree, warnings, setup))
         });
@@ -93,10 +93,17 @@ impl Addition<'_> {
         self.source.register_worktree(&self.record.path, self.checkout)
     }
 
-    /// A bare repository has its project file only in its worktrees.
-    fn settings_in(&self, home: &Home, worktree: &Repository) -> Settings {
-        let own = self.source.root.is_none().then(|| Settings::of_repository(home, worktree).ok());
-        own.flatten().unwrap_or_else(|| self.settings.clone())
+    fn prepare_setup(&self, home: &Home, worktree: &Repository) -> Result<Option<setup::Prepared>> {
+        setup::forget(home, &self.record.path);
+        // A bare repository has its project file only in its worktrees.
+        let own = self.source.root.is_none().then(|| Settings::of_repository(home, worktree).ok()).flatten();
+        let Some(command) = &own.as_ref().unwrap_or(self.settings).worktree.setup else { return Ok(None) };
+        setup::prepare(
+            home,
+            &self.record.path,
+            command,
+            start::is_foreign(self.source, self.commit, self.from)?,
+        )
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::add::Addition;
 use super::place::{self, Workspace};
-use super::start::{self, Origin, Start};
+use super::start::{Origin, Start};
 use super::{Actor, include, pending, take};
 use crate::checkpoint::WorkTree;
 use crate::error::{Code, Error, Result};
@@ -77,14 +77,14 @@ pub fn create(actor: Actor, request: &Request) -> Result<Created> {
         )
     };
     let (name, commit) = (branch.as_str(), start.commit.as_str());
-    let may_set_up = request.settings.worktree.setup.is_some() || source.root.is_none();
+
     let addition = Addition {
         source,
         settings: request.settings,
         record: &record,
         checkout: if is_local { Checkout::Branch(name) } else { Checkout::NewBranch { name, commit } },
         commit,
-        foreign: may_set_up && start::is_foreign(source, commit, start.from.as_deref())?,
+        from: start.from.as_deref(),
         unpack: None,
     };
     warnings.extend(addition.run(actor, &lock, |worktree| request.fill(actor, worktree, &lock))?);

@@ -1,7 +1,7 @@
 //! Where worktrees live: always two folders below the root, and never at another's path.
 
 use std::ffi::OsStr;
-use std::io::ErrorKind;
+
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -115,11 +115,8 @@ pub(super) fn make(home: &Home, path: &Path) -> Result<()> {
 /// Removes the folder that held a worktree, if that was the last thing in it.
 pub(super) fn tidy(home: &Home, path: &Path) {
     let parent = path.parent().unwrap_or(path);
-    if let Ok(_lock) = home.lock("folder", parent)
-        && let Err(cause) = std::fs::remove_dir(parent)
-        && !matches!(cause.kind(), ErrorKind::DirectoryNotEmpty | ErrorKind::NotFound)
-    {
-        tracing::debug!("cannot delete {}: {cause}", parent.display());
+    if let Ok(_lock) = home.lock("folder", parent) {
+        let _ = std::fs::remove_dir(parent);
     }
 }
 

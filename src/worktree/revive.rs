@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::add::Addition;
 use super::create::{branch_in_use, checked_out_at};
-use super::{Actor, attic, locate, pending, repository_at, start, survey, take, trash};
+use super::{Actor, attic, locate, pending, repository_at, survey, take, trash};
 use crate::checkpoint::WorkTree;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::Repository;
@@ -75,7 +75,7 @@ pub fn revive(actor: Actor, root: &Path) -> Result<Vec<String>> {
         record: &revived(actor, tracked),
         checkout,
         commit,
-        foreign: start::is_foreign(&source, commit, from.as_deref())?,
+        from: from.as_deref(),
         unpack: removal.attic.clone().map(|attic| Unpack {
             attic,
             submodules: removal.submodules.clone(),
@@ -136,13 +136,17 @@ fn fill(
     }
     let Some(saved) = &removal.saved else { return Ok(warnings) };
     let files = WorkTree::open(actor.home, worktree.work_tree()?)?;
-    let unwritten = files.lay_over(lock, &files.saved(&saved.commit)?, actor.cancel).map_err(|error| match error.code {
+    let mut unwritten = files.lay_over(lock, &files.saved(&saved.commit)?, actor.cancel).map_err(|error| match error.code {
         Code::Conflict => error.with_hint(format!(
             "the branch has moved on. The saved files are commit {}: create a worktree and take what you need from it",
             saved.commit
         )),
         _ => error,
     })?;
+    let set_aside = removal.attic.as_ref().map(|attic| attic.join(attic::FILES));
+    unwritten.retain(|file| {
+        set_aside.as_ref().is_none_or(|folder| folder.join(&file.path).symlink_metadata().is_err())
+    });
     let unwritten = text::list(unwritten.iter().map(|file| format!("{} ({})", file.path, file.reason)), 10);
     warnings.extend(
         (!unwritten.is_empty()).then(|| format!("not restored from commit {}: {unwritten}", saved.commit)),
@@ -162,9 +166,10 @@ impl Unpack {
         for entry in std::fs::read_dir(&old_git_dir).into_iter().flatten().flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
             let fits = self.same_head && !REGISTRATION.contains(&name.as_str()) && !name.ends_with(".lock");
-            if fits || name == "modules" {
-                // The fresh index and reflog make way for the old ones.
+            if fits && (name == "index" || name == "logs") {
                 trash::delete(&worktree.git_dir.join(&name))?;
+            }
+            if fits || name == "modules" {
                 attic::transfer(&entry.path(), &worktree.git_dir.join(&name))?;
             }
         }

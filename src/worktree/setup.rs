@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::background;
 use crate::error::{IoContext, Result};
 use crate::ledger::worktree::WorktreeRecord;
-use crate::settings::{Home, Settings};
+use crate::settings::{self, Home};
 use crate::system::files;
 use crate::system::process::Group;
 use crate::text;
@@ -62,10 +62,8 @@ pub struct Prepared {
     argv: Vec<String>,
 }
 
-/// Forgets an earlier setup at this path. `None` if there is none now, or it may not run.
-pub fn prepare(home: &Home, root: &Path, settings: &Settings, foreign: bool) -> Result<Option<Prepared>> {
-    forget(home, root);
-    let Some(setup) = &settings.worktree.setup else { return Ok(None) };
+/// `None` if it may not run: the project is not trusted, or the checkout holds `foreign` code.
+pub fn prepare(home: &Home, root: &Path, setup: &settings::Setup, foreign: bool) -> Result<Option<Prepared>> {
     let path = file(home, root, "log");
     let mut log = files::open_append(&path)?;
     let advice = match (foreign, setup.trusted) {

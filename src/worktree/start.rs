@@ -26,7 +26,7 @@ pub(super) struct Start {
     pub from: Option<String>,
 }
 
-/// Origin, within one deadline. After a failure it is not asked again.
+/// Origin, within one deadline for all questions.
 pub(super) struct Origin<'a> {
     actor: Actor<'a>,
     repository: &'a Repository,
@@ -41,8 +41,12 @@ impl<'a> Origin<'a> {
 
     /// Fetches the branch of this name, if origin has one and answers quickly.
     pub fn glance(&mut self, branch: &BranchName) -> Result<()> {
-        self.deadline = Instant::now() + GLANCE;
-        if self.repository.has_origin()? { self.fetch(branch.as_str()) } else { Ok(()) }
+        let whole = std::mem::replace(&mut self.deadline, Instant::now() + GLANCE);
+        if self.repository.has_origin()? {
+            self.fetch(branch.as_str())?;
+        }
+        self.deadline = whole;
+        Ok(())
     }
 
     /// The start that `base` names.
@@ -76,6 +80,14 @@ impl<'a> Origin<'a> {
             self.fetch(name)?;
         }
         let branches = self.repository.branches()?;
+        if let Some(name) = asked.as_deref().filter(|name| branches.on_origin(name).is_some())
+            && branches.origin_head().is_none()
+            && branches.default_name() != Some(name)
+        {
+            // Offline, a default branch with an unusual name could not be told from any other.
+            let _lock = self.actor.home.lock_repository(&self.repository.common_dir)?;
+            self.repository.set_origin_head(name)?;
+        }
         let mut names = asked.as_deref().into_iter().chain(branches.default_name());
         Ok(names.find(|name| branches.on_origin(name).is_some()).map(str::to_owned))
     }

@@ -17,7 +17,7 @@ pub fn record_of(index: &Index, worktree: &Repository) -> Result<(WorktreeRecord
     let head = worktree.head()?;
     let base = match &head.commit {
         Some(tip) => Start::of_branch(worktree, &worktree.branches()?, None, tip)?.base,
-        None => Base { name: "HEAD".to_owned(), sha: String::new() },
+        None => Base { name: "HEAD".to_owned(), sha: "0".repeat(40) },
     };
     let start = head.commit.filter(|tip| *tip != base.sha);
     let record = WorktreeRecord::created(root.to_owned(), worktree.path().to_owned(), head.branch, base);

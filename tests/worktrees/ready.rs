@@ -84,6 +84,20 @@ fn a_projects_setup_needs_trust_again_after_each_change() {
 }
 
 #[test]
+fn a_default_branch_of_any_name_is_set_up_also_offline() {
+    let repo = repo();
+    repo.sh("git branch -m develop");
+    repo.with_origin();
+    repo.sandbox.configure("worktree.setup = ['true']");
+    for _ in 0..2 {
+        let (created, worktree) = create_with(&repo, json!({}));
+        assert_eq!(created["worktree"]["base"]["ref"], "origin/develop");
+        assert_eq!(outcome(&repo, &worktree)["state"], "ok");
+        repo.sh("rm -rf ../r-origin.git");
+    }
+}
+
+#[test]
 fn setup_does_not_run_a_strangers_branch() {
     let repo = repo();
     repo.with_origin();

@@ -19,7 +19,7 @@ const WORK: &[&str] = &[
     "echo $f >> .gitignore",
     "git add -A; git commit -q --allow-empty -m $n",
     "git switch -qd; git commit -q --allow-empty -m $n",
-    "git switch -qd; git commit -q --allow-empty -m $n; git checkout -q HEAD~",
+    "git switch -qd; git commit -q --allow-empty -m $n; git reset -q --soft HEAD~",
 ];
 const FILES: &[&str] = &["a", "d/b", "d/new", "new", ".env", "data/db"];
 

@@ -1,4 +1,4 @@
-//! Asks origin about its branches. Only `refs/remotes/origin/` changes, and only the branch asked for.
+//! Asks origin about its branches. A fetch changes only the one branch asked for.
 
 use std::time::Duration;
 
@@ -36,6 +36,14 @@ impl Repository {
             false if output.stderr.contains_str("couldn't find remote ref") => Ok(false),
             false => Err(git.failure(&output)),
         }
+    }
+
+    /// Notes origin's default branch in `origin/HEAD`, as a clone does.
+    pub fn set_origin_head(&self, name: &str) -> Result<()> {
+        self.git()
+            .args(["symbolic-ref", &format!("{ORIGIN}HEAD"), &format!("{ORIGIN}{name}")])
+            .run()
+            .map(drop)
     }
 
     /// Makes a local branch track origin's of the same name.
