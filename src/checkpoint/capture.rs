@@ -11,7 +11,7 @@ use super::scan::Depth;
 use super::{Began, Checkpoint, Globs, Kind, Selector, Snapshot, Stored, WorkTree};
 use crate::error::Result;
 use crate::git::objects::Oid;
-use crate::ledger::checkpoint::CheckpointRecord;
+use crate::ledger::checkpoint::{CheckpointRecord, announce_step};
 use crate::ledger::{Entry, SessionId};
 use crate::session::Session;
 use crate::settings::{Auto, Home};
@@ -105,6 +105,8 @@ impl WorkTree {
         // A step is in the ledger only to say that its thread has begun here: a line costs a sync.
         if capture.kind != Kind::Step || (captured.changed && captured.stored.parent.is_none()) {
             record(self.ledger_entry(&captured.stored))?;
+        } else if captured.changed {
+            announce_step(&self.home, &author.session);
         }
         Ok(captured)
     }

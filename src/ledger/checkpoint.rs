@@ -6,6 +6,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::{SessionId, store};
+use crate::settings::Home;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CheckpointRecord {
     pub repo: PathBuf,
@@ -16,4 +19,10 @@ pub struct CheckpointRecord {
     pub worktree: String,
     pub id: String,
     pub commit: String,
+}
+
+/// Wakes the live views for a step that has no line, by the ledger's modification time.
+pub fn announce_step(home: &Home, session: &SessionId) {
+    let ledger = std::fs::File::open(store::path(home, session));
+    let _ = ledger.and_then(|ledger| ledger.set_modified(std::time::SystemTime::now()));
 }

@@ -77,7 +77,7 @@ fn the_patch_applies_whatever_the_names_bytes_and_settings() {
     project.sh(
         "git config diff.suppressBlankEmpty true; git config diff.context 0; git config core.quotePath false",
     );
-    project.turn("");
+    project.turn("echo 'latin diff=cpp' > .gitattributes; git add .gitattributes");
     for name in ["sp ace", "new\nline", "ta\tb", "q\"uote", "-dash", "ünï", "diff --git a"] {
         project.write(name, name);
     }

@@ -52,7 +52,7 @@ fn an_unborn_branch() {
 #[test]
 fn split_and_compressed_indexes() {
     story(repository(
-        "git init -q r; cd r; git config feature.manyFiles true; git config core.splitIndex true; fill",
+        "git init -q r; cd r; git config index.version 4; git config core.splitIndex true; fill",
     ));
 }
 

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Change, Entry, LARGE, Mode, Oid, Store, content, damaged};
-use crate::error::Result;
+use crate::error::{IoContext, Result};
 use crate::git::command::Git;
 use crate::system::Cancel;
 
@@ -50,7 +50,7 @@ impl Store {
             && changes.iter().any(|change| change.new.is_none())
         {
             let comparison = self.comparison(base, changes, cancel)?;
-            return comparison.list(comparison.git(LARGE).arg("-l1000"));
+            return comparison.list(comparison.diff_tree(self.git()).arg("-l1000"));
         }
         let text = |side: Option<Entry>| match side {
             None => Ok(Some(Vec::new())),
@@ -87,14 +87,14 @@ impl Store {
 
 impl Comparison<'_> {
     pub fn deltas(&self) -> Result<Vec<Delta>> {
-        self.list(self.with_copies(LARGE))
+        self.list(self.with_copies(self.store.git()))
     }
 
     /// The patch of each of `deltas`. Text that is not UTF-8 comes as a binary patch, to survive JSON.
     pub fn patches(&self, deltas: &[Delta]) -> Result<Vec<String>> {
-        let mut patches = self.sections(deltas, self.with_copies(LARGE).arg("--binary"))?;
+        let mut patches = self.sections(deltas, self.with_copies(self.store.git()).arg("--binary"))?;
         if patches.iter().any(|patch| !patch.is_utf8()) {
-            let all_binary = self.with_copies(0).arg("--binary").run_patch(self.trees)?;
+            let all_binary = self.as_binary()?;
             let encoded: HashMap<&[u8], &[u8]> =
                 split(&all_binary).map(|section| (header(section), section)).collect();
             for patch in patches.iter_mut().filter(|patch| !patch.is_utf8()) {
@@ -108,8 +108,23 @@ impl Comparison<'_> {
 
     /// Like [`Comparison::patches`], but only to read: binary files have no body.
     pub fn readable_patches(&self, deltas: &[Delta]) -> Result<Vec<String>> {
-        let patches = self.sections(deltas, self.with_copies(LARGE))?;
+        let patches = self.sections(deltas, self.with_copies(self.store.git()))?;
         Ok(patches.iter().map(|patch| patch.to_str_lossy().into_owned()).collect())
+    }
+
+    /// The whole patch with every file taken for binary, which only an attribute can ask of git.
+    fn as_binary(&self) -> Result<Vec<u8>> {
+        let scratch = tempfile::tempdir().cannot("write in", &std::env::temp_dir())?;
+        let top = scratch.path();
+        std::fs::write(top.join(".gitattributes"), "* -diff\n").cannot("write in", top)?;
+        let git = self
+            .store
+            .git()
+            .arg("-C")
+            .arg(top)
+            .env("GIT_WORK_TREE", top)
+            .env("GIT_INDEX_FILE", top.join("none"));
+        self.with_copies(git).arg("--binary").run_patch(self.trees)
     }
 
     fn sections(&self, deltas: &[Delta], git: Git) -> Result<Vec<Vec<u8>>> {
@@ -128,17 +143,15 @@ impl Comparison<'_> {
         parse(&listing).ok_or_else(|| damaged("cannot read the output of git diff-tree".into()))
     }
 
-    fn with_copies(&self, binary_above: u64) -> Git {
-        self.git(binary_above).args(["-C", "--find-copies-harder", &format!("-l{}", self.rename_limit)])
+    fn with_copies(&self, git: Git) -> Git {
+        self.diff_tree(git).args(["-C", "--find-copies-harder", &format!("-l{}", self.rename_limit)])
     }
 
     /// Plumbing ignores the user's diff settings, except those that are overridden here.
-    fn git(&self, binary_above: u64) -> Git {
-        self.store
-            .git()
-            .env("GIT_DIFF_OPTS", "")
+    fn diff_tree(&self, git: Git) -> Git {
+        git.env("GIT_DIFF_OPTS", "")
             .args(["-c", "core.quotePath=true", "-c", "diff.suppressBlankEmpty=false"])
-            .args(["-c", &format!("core.bigFileThreshold={binary_above}")])
+            .args(["-c", &format!("core.bigFileThreshold={LARGE}")])
             .args(["diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"])
             .until(self.cancel)
     }

@@ -3,7 +3,7 @@
 pub mod capture;
 mod changes;
 pub mod diff;
-mod hunks;
+pub mod hunks;
 pub mod list;
 mod page;
 pub mod revert;
