@@ -21,11 +21,11 @@ mod snapshot;
 pub mod watch;
 mod work_tree;
 
-pub use capture::{Capture, Captured, auto_step};
+pub use capture::{Capture, auto_step};
 pub use coverage::{Reason, Skipped};
 pub use id::{CheckpointId, Kind, Selector};
 pub use note::{Began, Checkpoint, Stored};
 pub use paths::{Globs, Paths};
-pub use rescue::Rescue;
+
 pub use snapshot::Snapshot;
 pub use work_tree::WorkTree;

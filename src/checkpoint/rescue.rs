@@ -19,10 +19,10 @@ pub(super) const PREFIX: &str = "refs/worktally/removed";
 pub struct Rescue {
     pub id: CheckpointId,
     pub commit: String,
-    pub head: Option<String>,
+
     /// A commit of the staged tree.
     pub staged: String,
-    pub skipped: Vec<Skipped>,
+
     /// Every ignored or skipped file or folder, from the top.
     pub left_out: Vec<PathBuf>,
 }
@@ -61,9 +61,9 @@ impl WorkTree {
         Ok(Rescue {
             id: saved.note.id,
             commit: saved.commit.to_string(),
-            head: now.head.commit.clone(),
+
             staged: staged.to_string(),
-            skipped: now.skipped(),
+
             left_out: now.coverage.omitted.keys().map(|path| as_path(path).to_owned()).collect(),
         })
     }
