@@ -1,1 +1,148 @@
-//! Remotes.
+//! Remotes: where they point, which one a branch is pushed to, and what was last pushed there.
+
+use std::process::Command;
+use std::time::Duration;
+
+use bstr::ByteSlice;
+use gix_url::Scheme;
+
+use super::Repository;
+use crate::error::Result;
+use crate::ledger::pr_key::RepoKey;
+use crate::system::{Cancel, process};
+
+/// Its URLs may hold a password, so they are never shown.
+#[derive(Clone)]
+pub struct Remote {
+    pub name: String,
+    /// With `insteadOf` applied, as git uses them.
+    pub url: String,
+    pub push_url: String,
+    /// What `gh repo set-default` chose: "base" for this remote, or another `owner/repo`.
+    pub gh_resolved: Option<String>,
+    /// As configured. It still names the repository when `insteadOf` leads to a mirror.
+    written_url: String,
+}
+
+impl Repository {
+    /// In gh's order: upstream, github, origin, the rest.
+    pub fn remotes(&self) -> Result<Vec<Remote>> {
+        let pattern = r"^remote\..*\.(url|gh-resolved)$";
+        let Some(config) = self.git().args(["config", "--null", "--get-regexp", pattern]).answer()? else {
+            return Ok(Vec::new());
+        };
+        let setting = |name: &str, key: &str| {
+            let start = format!("remote.{name}.{key}\n");
+            config.split('\0').find_map(|entry| entry.strip_prefix(&start)).map(str::to_owned)
+        };
+        let listing = self.git().args(["remote", "--verbose"]).text()?;
+        let urls = |purpose: &'static str| {
+            listing.lines().filter_map(move |line| line.rsplit_once(purpose)?.0.split_once('\t'))
+        };
+        let mut remotes: Vec<Remote> = urls(" (fetch)")
+            .map(|(name, url)| Remote {
+                name: name.to_owned(),
+                url: url.to_owned(),
+                push_url: urls(" (push)").find(|push| push.0 == name).map_or(url, |push| push.1).to_owned(),
+                gh_resolved: setting(name, "gh-resolved"),
+                written_url: setting(name, "url").unwrap_or_default(),
+            })
+            .collect();
+        let rank = |name: &str| ["origin", "github", "upstream"].iter().position(|known| *known == name);
+        remotes.sort_by_key(|remote| std::cmp::Reverse(rank(&remote.name)));
+        Ok(remotes)
+    }
+}
+
+impl Remote {
+    /// The repository that it fetches from, on whatever host.
+    pub fn repo(&self) -> Option<RepoKey> {
+        repo_of_url(&self.url).or_else(|| repo_of_url(&self.written_url))
+    }
+
+    pub fn push_repo(&self) -> Option<RepoKey> {
+        repo_of_url(&self.push_url).or_else(|| self.repo())
+    }
+}
+
+/// The repository that a clone URL names, with an SSH host alias resolved.
+pub fn repo_of_url(url: &str) -> Option<RepoKey> {
+    let url = gix_url::parse(url).ok()?;
+    let host = url.host_argument_safe()?;
+    let (owner, name) = url.path.to_str().ok()?.trim_matches('/').split_once('/')?;
+    // Checked before the host's name goes to ssh.
+    let written = RepoKey::new(host, owner, name.strip_suffix(".git").unwrap_or(name))?;
+    let host = match (&url.scheme, url.port) {
+        (Scheme::Ssh, _) => behind_alias(host),
+        (Scheme::Https | Scheme::Http, Some(port)) if port != 443 && port != 80 => format!("{host}:{port}"),
+        _ => return Some(written),
+    };
+    RepoKey::new(&host, written.owner(), written.name())
+}
+
+fn behind_alias(host: &str) -> String {
+    let ask_ssh = || {
+        let mut ssh = Command::new("ssh");
+        let output = process::run(ssh.args(["-G", host]), b"", Duration::from_secs(5), &Cancel::default());
+        let config = output.ok()?.stdout;
+        config.lines().find_map(|line| Some(line.strip_prefix(b"hostname ")?.to_str_lossy().into_owned()))
+    };
+    match (host != "github.com").then(ask_ssh).flatten().as_deref().unwrap_or(host) {
+        // GitHub's name for SSH on port 443.
+        "ssh.github.com" => "github.com".to_owned(),
+        real => real.to_owned(),
+    }
+}
+
+/// The remote and the branch there that `branch` tracks.
+pub fn tracked(repository: &Repository, branch: &str) -> Result<Option<(String, String)>> {
+    let setting = |key: &str| repository.config(&format!("branch.{branch}.{key}"));
+    let name = setting("merge")?.map(|name| name.trim_start_matches("refs/heads/").to_owned());
+    Ok(setting("remote")?.zip(name))
+}
+
+/// Where `branch` is published. One that was only started from `upstream/main` goes to origin.
+pub fn push_target(repository: &Repository, remotes: &[Remote], branch: &str) -> Result<Option<Remote>> {
+    let named = |name: &str| remotes.iter().find(|remote| remote.name == name);
+    let own = repository.config(&format!("branch.{branch}.pushRemote"))?;
+    if let Some(chosen) = own.or(repository.config("remote.pushDefault")?) {
+        return Ok(named(&chosen).cloned());
+    }
+    let same_name = tracked(repository, branch)?.filter(|(_, name)| name == branch);
+    let only = remotes.first().filter(|_| remotes.len() == 1);
+    Ok(same_name.and_then(|(remote, _)| named(&remote)).or(named("origin")).or(only).cloned())
+}
+
+/// The commit last pushed to `branch` from this repository, unless a fetch has moved it since.
+pub fn last_pushed(repository: &Repository, remote: &Remote, branch: &str) -> Option<String> {
+    let newest =
+        ["log", "--walk-reflogs", "-1", "--no-show-signature", "--format=%H %gs", "--end-of-options"];
+    let tracking = format!("refs/remotes/{}/{branch}", remote.name);
+    let entry = repository.git().args(newest).args([&tracking, "--"]).text().ok()?;
+    entry.strip_suffix(" update by push").map(str::to_owned)
+}
+
+/// Sets a key in the repository's own config.
+pub fn configure(repository: &Repository, key: &str, value: &str) -> Result<()> {
+    repository.git().args(["config", "--local", "--end-of-options", key, value]).run().map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn clone_urls_name_their_repository() {
+        for (url, repo) in [
+            ("https://me:secret@GitHub.com/Acme/Widgets.git/", Some("github.com/acme/widgets")),
+            ("git@github.com:acme/widgets.git", Some("github.com/acme/widgets")),
+            ("ssh://git@github.com:22/acme/widgets", Some("github.com/acme/widgets")),
+            ("https://git.corp.example:8443/acme/widgets", Some("git.corp.example:8443/acme/widgets")),
+            ("https://gitlab.example/group/sub/widgets", None),
+            ("ssh://-oProxyCommand=x/acme/widgets", None),
+            ("/srv/widgets.git", None),
+        ] {
+            assert_eq!(repo_of_url(url).map(|repo| repo.to_string()).as_deref(), repo, "{url}");
+        }
+    }
+}

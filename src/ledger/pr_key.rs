@@ -53,6 +53,17 @@ impl RepoKey {
         &self.name
     }
 
+    /// `owner/repo`.
+    pub fn full_name(&self) -> String {
+        format!("{}/{}", self.owner, self.name)
+    }
+
+    /// Another repository of this host, from its `owner/repo`.
+    pub fn sibling(&self, full_name: &str) -> Option<Self> {
+        let (owner, name) = full_name.split_once('/')?;
+        Self::new(&self.host, owner, name)
+    }
+
     /// `None` for 0, and for a number that GitHub cannot have.
     pub fn pr(&self, number: u64) -> Option<PrKey> {
         let number = NonZeroU32::new(i32::try_from(number).ok()?.unsigned_abs())?;

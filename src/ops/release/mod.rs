@@ -1,5 +1,13 @@
-//! The release toolset.
+//! The release toolset: from release-please's pull request to the tag and the closed issue.
+
+mod issue_close;
+mod pr_find;
+mod pr_merge;
+mod watch;
 
 use super::AnyTool;
 
-pub const TOOLS: &[&dyn AnyTool] = &[];
+pub const TOOLS: &[&dyn AnyTool] = &[&pr_find::TOOL, &pr_merge::TOOL, &watch::TOOL, &issue_close::TOOL];
+
+/// Seconds between polls; a bot needs a workflow run to do its part.
+const PAUSES: &[u64] = &[5, 10, 15];

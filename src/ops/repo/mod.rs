@@ -1,8 +1,9 @@
 //! The repo toolset.
 
 pub mod rename;
+mod ship;
 pub mod status;
 
 use super::AnyTool;
 
-pub const TOOLS: &[&dyn AnyTool] = &[&status::TOOL, &rename::TOOL];
+pub const TOOLS: &[&dyn AnyTool] = &[&status::TOOL, &rename::TOOL, &ship::TOOL];

@@ -1,0 +1,82 @@
+//! The time that one call has used, and the one way to wait for GitHub.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use crate::error::{Code, Result};
+use crate::system::Cancel;
+
+/// A wait outlasts this many failed polls in a row.
+const HICCUPS: u32 = 3;
+
+/// Clones share one time.
+#[derive(Clone)]
+pub struct Clock {
+    start: Instant,
+    limit: Option<Duration>,
+    /// Under `WORKTALLY_SKIP_WAITS`, the milliseconds of pauses that were counted but not slept.
+    skipped: Option<Arc<AtomicU64>>,
+    pub(super) cancel: Cancel,
+}
+
+impl Clock {
+    /// `limit` is how long the call may wait; a call that does not wait has none.
+    pub fn start(cancel: &Cancel, limit: Option<Duration>) -> Self {
+        let skips = std::env::var_os("WORKTALLY_SKIP_WAITS").is_some_and(|value| value == "1");
+        Self { start: Instant::now(), limit, skipped: skips.then(Arc::default), cancel: cancel.clone() }
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        let skipped = self.skipped.as_ref().map_or(0, |skipped| skipped.load(Ordering::Relaxed));
+        self.start.elapsed() + Duration::from_millis(skipped)
+    }
+
+    pub(super) fn left(&self) -> Duration {
+        self.limit.map_or(Duration::MAX, |limit| limit.saturating_sub(self.elapsed()))
+    }
+
+    /// Sleeps, but not past the limit.
+    pub fn pause(&self, seconds: u64) -> Result<()> {
+        self.sleep(Duration::from_secs(seconds))
+    }
+
+    pub(super) fn sleep(&self, time: Duration) -> Result<()> {
+        let time = time.min(self.left());
+        let Some(skipped) = &self.skipped else { return self.cancel.sleep(time) };
+        skipped.fetch_add(time.as_millis() as u64 + 1, Ordering::Relaxed);
+        self.cancel.check()
+    }
+
+    /// Looks at once, after each pause (the last repeats) and at the limit. False if time ran out.
+    ///
+    /// `look` gives what it is still waiting for, or `None` when the wait is over.
+    pub fn poll(
+        &self,
+        pauses: &[u64],
+        progress: &dyn Fn(&str),
+        mut look: impl FnMut() -> Result<Option<String>>,
+    ) -> Result<bool> {
+        let mut hiccups = 0;
+        for (round, &pause) in pauses.iter().chain(pauses.last().into_iter().cycle()).enumerate() {
+            let awaited = match look() {
+                Ok(None) => return Ok(true),
+                Ok(Some(awaited)) => {
+                    hiccups = 0;
+                    awaited
+                }
+                Err(error) if error.code == Code::GithubFailed && round > 0 && hiccups < HICCUPS => {
+                    hiccups += 1;
+                    error.message
+                }
+                Err(error) => return Err(error),
+            };
+            if self.left().is_zero() {
+                break;
+            }
+            progress(&format!("{awaited} ({}s)", self.elapsed().as_secs()));
+            self.pause(pause)?;
+        }
+        Ok(false)
+    }
+}

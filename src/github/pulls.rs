@@ -1,0 +1,173 @@
+//! Finds the pull requests of branches, opens them and merges them.
+
+use http::Method;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::exchange::Failure;
+use super::graphql::Page;
+use super::http::Request;
+use super::reading::{Named, word};
+use super::{Access, GitHub, Written};
+use crate::error::{Code, Error, Result};
+use crate::ledger::pr::PrState;
+use crate::ledger::pr_key::{PrKey, RepoKey};
+
+/// A branch whose pull requests go to `base`.
+#[derive(Clone, Debug)]
+pub struct Branch {
+    pub base: RepoKey,
+    pub name: String,
+    /// The repository that holds it, if that is not `base`.
+    pub fork: Option<RepoKey>,
+}
+
+pub struct BranchPr {
+    pub key: PrKey,
+    pub is_open: bool,
+    pub head_sha: String,
+    pub base: String,
+}
+
+/// A repository under its current name.
+pub struct Repo {
+    pub key: RepoKey,
+    pub default_branch: Option<String>,
+    id: String,
+}
+
+pub struct NewPr {
+    pub base: String,
+    pub title: String,
+    pub body: String,
+    pub draft: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Found {
+    name_with_owner: String,
+    open: Page<Candidate>,
+    ended: Page<Candidate>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Candidate {
+    number: u64,
+    state: String,
+    head_ref_oid: String,
+    base_ref_name: String,
+    is_cross_repository: bool,
+    head_repository: Option<Named>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Described {
+    id: String,
+    name_with_owner: String,
+    default_branch_ref: Option<Ref>,
+}
+
+#[derive(Deserialize)]
+struct Ref {
+    name: String,
+}
+
+#[derive(Deserialize)]
+struct Merged {
+    sha: String,
+}
+
+impl GitHub {
+    /// For each branch its PRs, open ones first, then newest first. Others' forks do not count.
+    pub fn branch_prs(&self, branches: &[Branch]) -> Vec<Result<Vec<BranchPr>>> {
+        let items: Vec<_> =
+            branches.iter().map(|branch| (&branch.base, json!({"branch": branch.name}))).collect();
+        let answers = self.query_each::<Found>(include_str!("queries/branch_prs.graphql"), &items);
+        branches.iter().zip(answers).map(|(branch, answer)| Ok(branch.select(answer?.value))).collect()
+    }
+
+    pub fn open_pr_of(&self, branch: &Branch, base: Option<&str>) -> Result<Option<PrKey>> {
+        let prs = self.branch_prs(std::slice::from_ref(branch)).remove(0)?;
+        Ok(prs.into_iter().find(|pr| pr.is_open && base.is_none_or(|base| base == pr.base)).map(|pr| pr.key))
+    }
+
+    pub fn repo(&self, key: &RepoKey) -> Result<Repo> {
+        let found: Described = self.query(include_str!("queries/repository.graphql"), (key, json!({})))?;
+        Ok(Repo {
+            key: key.sibling(&found.name_with_owner).unwrap_or_else(|| key.clone()),
+            default_branch: found.default_branch_ref.map(|branch| branch.name),
+            id: found.id,
+        })
+    }
+
+    pub fn create_pr(&self, repo: &Repo, branch: &Branch, new: &NewPr) -> Result<Written<PrKey>> {
+        let owner = branch.fork.as_ref().map(|fork| format!("{}:", fork.owner())).unwrap_or_default();
+        let input = json!({
+            "repositoryId": repo.id,
+            "baseRefName": new.base,
+            "headRefName": owner + &branch.name,
+            "title": new.title,
+            "body": new.body,
+            "draft": new.draft,
+        });
+        let send = |access: &Access| {
+            let mutation = (include_str!("queries/create_pr.graphql"), json!({"input": input}));
+            let number = self.operation(access, mutation, "/createPullRequest/pullRequest/number")?;
+            repo.key
+                .pr(number)
+                .ok_or_else(|| Failure::unsure(format!("GitHub answered with PR number {number}")))
+        };
+        self.write_once(&branch.base, "opening the PR", send, || self.open_pr_of(branch, Some(&new.base)))
+    }
+
+    /// Merges `key` unless its head is no longer `head_sha`, and gives the resulting commit.
+    pub fn merge_pr(&self, key: &PrKey, head_sha: &str, method: &str) -> Result<Written<String>> {
+        let send = |access: &Access| {
+            let request = Request {
+                body: Some(json!({"sha": head_sha, "merge_method": method})),
+                ..access.rest(Method::PUT, key.repo(), &format!("pulls/{}/merge", key.number()))
+            };
+            access.parse(&self.exchange(access, &request, true)?.body).map(|Merged { sha }| sha)
+        };
+        let look = || {
+            let status = self.read_pr(key)?.status;
+            Ok(status.merge_sha.filter(|_| status.state == PrState::Merged))
+        };
+        self.write_once(key.repo(), "the merge", send, look).map_err(|error| match error.code {
+            Code::Conflict => Error::new(
+                Code::NotMergeable,
+                format!("{key} was not merged: {}", error.message),
+                "check it with git_pr_status, or pass another `method`; a merge queue needs `gh pr merge`",
+            ),
+            _ => error,
+        })
+    }
+}
+
+impl Branch {
+    fn select(&self, found: Found) -> Vec<BranchPr> {
+        let repo = self.base.sibling(&found.name_with_owner).unwrap_or_else(|| self.base.clone());
+        // By owner, because a fork may have been renamed since it was cloned.
+        let is_ours = |pr: &Candidate| match &self.fork {
+            None => !pr.is_cross_repository,
+            Some(fork) => {
+                let head = pr.head_repository.as_ref().and_then(|head| repo.sibling(&head.name_with_owner));
+                head.is_some_and(|head| head.owner() == fork.owner())
+            }
+        };
+        let ours = found.open.items().chain(found.ended.items()).filter(is_ours);
+        ours.filter_map(|pr| {
+            let is_open = word(&pr.state) == Some(PrState::Open);
+            Some(BranchPr {
+                key: repo.pr(pr.number)?,
+                is_open,
+                head_sha: pr.head_ref_oid,
+                base: pr.base_ref_name,
+            })
+        })
+        .collect()
+    }
+}

@@ -1,0 +1,170 @@
+//! The status of pull requests, twenty to a request.
+
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::GitHub;
+use super::checks::{Check, Checked};
+use super::graphql::{Answer, Commit, Page};
+use crate::error::{Code, Error, Result};
+use crate::ledger::pr::{Checks, PrState, PrStatus, Source};
+use crate::ledger::pr_key::PrKey;
+
+const QUERY: &str =
+    concat!(include_str!("queries/pr_status.graphql"), include_str!("queries/checks.graphql"));
+
+/// One pull request as GitHub showed it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reading {
+    /// Not the key that was asked for, if the repository was renamed.
+    pub key: PrKey,
+    pub title: String,
+    pub branch: String,
+    pub head_repo: Option<String>,
+    pub base: String,
+    pub status: PrStatus,
+    /// Its newest commits, the head among them.
+    pub commits: Vec<String>,
+    pub failed_checks: Vec<Check>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Repository {
+    name_with_owner: String,
+    pull_request: Option<PullRequest>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PullRequest {
+    title: String,
+    state: String,
+    is_draft: bool,
+    review_decision: Option<String>,
+    mergeable: String,
+    merge_state_status: String,
+    head_ref_oid: String,
+    head_ref_name: String,
+    base_ref_name: String,
+    head_repository: Option<Named>,
+    merge_commit: Option<Commit>,
+    review_threads: Page<Thread>,
+    recent: Page<Holding<Commit>>,
+    head: Page<Holding<Head>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Named {
+    pub name_with_owner: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Thread {
+    is_resolved: bool,
+}
+
+#[derive(Deserialize)]
+struct Holding<T> {
+    commit: T,
+}
+
+#[derive(Deserialize)]
+struct Head {
+    oid: String,
+    #[serde(flatten)]
+    checks: Checked,
+}
+
+/// One of GitHub's enum values as ours. `None` for UNKNOWN, and for any that is new.
+pub fn word<T: DeserializeOwned>(github: &str) -> Option<T> {
+    serde_json::from_value(Value::String(github.to_lowercase())).ok()
+}
+
+pub(super) fn no_such_pr(key: &PrKey) -> Error {
+    Error::new(
+        Code::NotFound,
+        format!("there is no pull request {key}"),
+        "check the number; it may be an issue's",
+    )
+}
+
+impl Reading {
+    /// Whether GitHub has yet to work out if it can be merged. Asking makes it start.
+    pub fn is_undecided(&self) -> bool {
+        self.status.state == PrState::Open && self.status.mergeable.and(self.status.merge_state).is_none()
+    }
+
+    /// Takes in the head's checks, or that they could not be read.
+    pub fn with_checks(mut self, checks: Option<Vec<Check>>) -> Self {
+        self.status.checks_unavailable = checks.is_none();
+        let Some(checks) = checks else { return self };
+        let counts = self.status.checks.insert(Checks::default());
+        checks.iter().for_each(|check| counts.count(&check.state));
+        self.failed_checks = checks.into_iter().filter(|check| Checks::is_failure(&check.state)).collect();
+        self
+    }
+}
+
+impl GitHub {
+    pub fn read_pr(&self, key: &PrKey) -> Result<Reading> {
+        self.read_prs(std::slice::from_ref(key)).remove(0)
+    }
+
+    /// One result for each key.
+    pub fn read_prs(&self, keys: &[PrKey]) -> Vec<Result<Reading>> {
+        // Taken before asking, so that the ledger can order slow reads.
+        let asked_at = Timestamp::now();
+        let items: Vec<_> = keys.iter().map(|key| (key.repo(), json!({"number": key.number()}))).collect();
+        let answers = keys.iter().zip(self.query_each(QUERY, &items));
+        answers.map(|(key, answer)| self.reading(key, answer?, asked_at)).collect()
+    }
+
+    fn reading(&self, asked: &PrKey, answer: Answer<Repository>, observed_at: Timestamp) -> Result<Reading> {
+        let Repository { name_with_owner, pull_request } = answer.value;
+        let pr = pull_request.ok_or_else(|| no_such_pr(asked))?;
+        let current = asked.repo().sibling(&name_with_owner).and_then(|repo| repo.pr(asked.number().into()));
+        let key = current.unwrap_or_else(|| asked.clone());
+        // A null rollup means "no checks" only when no error put it there.
+        let hidden =
+            answer.holes.iter().any(|path| path.last().is_some_and(|last| last == "statusCheckRollup"));
+        let checks = match pr.head.items().next().map(|node| node.commit) {
+            Some(head) if !hidden && head.oid == pr.head_ref_oid => {
+                self.all_checks(key.repo(), &head.oid, head.checks)
+            }
+            // For a moment after a push, the list of commits still ends with the old head.
+            Some(_) if !hidden => Some(Vec::new()),
+            _ => None,
+        };
+        let status = PrStatus {
+            draft: Some(pr.is_draft),
+            review: pr.review_decision.as_deref().and_then(word),
+            mergeable: match pr.mergeable.as_str() {
+                "MERGEABLE" => Some(true),
+                "CONFLICTING" => Some(false),
+                _ => None,
+            },
+            merge_state: word(&pr.merge_state_status),
+            unresolved_threads: Some(pr.review_threads.items().filter(|thread| !thread.is_resolved).count()),
+            head_sha: Some(pr.head_ref_oid),
+            merge_sha: pr.merge_commit.map(|commit| commit.oid),
+            observed_at,
+            ..PrStatus::new(word(&pr.state).unwrap_or(PrState::Open), Source::Api)
+        };
+        let reading = Reading {
+            key,
+            title: pr.title,
+            branch: pr.head_ref_name,
+            head_repo: pr.head_repository.map(|repo| repo.name_with_owner.to_lowercase()),
+            base: pr.base_ref_name,
+            status,
+            commits: pr.recent.items().map(|node| node.commit.oid).collect(),
+            failed_checks: Vec::new(),
+        };
+        Ok(reading.with_checks(checks))
+    }
+}

@@ -1,0 +1,127 @@
+//! Adds the records of some ledgers up to one entry for each pull request.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use jiff::Timestamp;
+
+use super::{Pr, PrRecord, PrState, Source, Touch, Via};
+use crate::ledger::pr_key::PrKey;
+use crate::ledger::{Entry, Ledger, SessionRecord};
+
+const TOUCHES_KEPT: usize = 5;
+
+#[derive(Clone, Copy)]
+struct Line<'a> {
+    session: &'a SessionRecord,
+    record: &'a PrRecord,
+    at: Timestamp,
+}
+
+/// The lines about one pull request, under whichever keys.
+struct History<'a> {
+    key: &'a PrKey,
+    lines: Vec<Line<'a>>,
+}
+
+/// Newest first.
+pub fn fold(ledgers: &[Ledger]) -> Vec<Pr> {
+    let mut lines: Vec<Line<'_>> = Vec::new();
+    for Ledger { session, records } in ledgers {
+        lines.extend(records.iter().filter_map(|line| match &line.entry {
+            Entry::Pr(record) => Some(Line { session, record, at: line.at }),
+            _ => None,
+        }));
+    }
+    lines.sort_by_key(|line| line.at);
+    histories(lines).into_iter().rev().filter_map(History::into_pr).collect()
+}
+
+fn histories(lines: Vec<Line<'_>>) -> Vec<History<'_>> {
+    let mut histories: Vec<History<'_>> = Vec::new();
+    let mut places: HashMap<&PrKey, usize> = HashMap::new();
+    for line in lines {
+        let PrRecord { key, renamed_from, status, .. } = line.record;
+        // When the API answers under a former key, a new repository has taken the old name.
+        let confirmed = status.as_ref().is_some_and(|status| status.source == Source::Api);
+        let own = places.get(key).copied().filter(|&place| !confirmed || histories[place].key == key);
+        let former = renamed_from.as_ref().and_then(|former| places.get(former).copied());
+        let place = own.into_iter().chain(former).min().unwrap_or_else(|| {
+            histories.push(History { key, lines: Vec::new() });
+            histories.len() - 1
+        });
+        if let Some(twin) = own.max(former).filter(|&twin| twin != place) {
+            let moved = std::mem::take(&mut histories[twin].lines);
+            places.extend(moved.iter().map(|line| (&line.record.key, place)));
+            histories[place].lines.extend(moved);
+        }
+        if let Some(former) = renamed_from {
+            histories[place].key = key;
+            places.insert(former, place);
+        }
+        places.insert(key, place);
+        histories[place].lines.push(line);
+    }
+    histories
+}
+
+impl History<'_> {
+    fn into_pr(mut self) -> Option<Pr> {
+        self.lines.sort_by_key(|line| line.at);
+        let first = self.lines.iter().find(|line| line.record.key == *self.key)?.record;
+        let mut pr = Pr {
+            key: first.key.clone(),
+            url: first.url.clone(),
+            origin: first.origin,
+            title: None,
+            branch: None,
+            head_repo: None,
+            former_keys: BTreeSet::new(),
+            agents: Vec::new(),
+            sessions: BTreeSet::new(),
+            status: None,
+            ready: None,
+            blocked_by: Vec::new(),
+            touches: Vec::new(),
+            touch_count: 0,
+        };
+        let mut calls = HashSet::new();
+        for Line { session, record, at } in self.lines {
+            pr.learn(record);
+            pr.sessions.insert(session.id.clone());
+            if !record.refresh && record.via.tool_call_id.as_deref().is_none_or(|call| calls.insert(call)) {
+                let agent_id = record.via.agent_id.clone().or_else(|| session.agent_name());
+                pr.touch(Touch { via: Via { agent_id, ..record.via.clone() }, at });
+            }
+        }
+        if let Some(status) = &pr.status {
+            pr.blocked_by = status.blockers();
+            pr.ready = Some(status.state == PrState::Open && pr.blocked_by.is_empty());
+        }
+        Some(pr)
+    }
+}
+
+impl Pr {
+    fn learn(&mut self, record: &PrRecord) {
+        self.origin = self.origin.max(record.origin);
+        self.title = record.title.clone().or(self.title.take());
+        self.branch = record.branch.clone().or(self.branch.take());
+        self.head_repo = record.head_repo.clone().or(self.head_repo.take());
+        self.former_keys.extend(record.renamed_from.clone().filter(|former| *former != self.key));
+        if let Some(seen) = record.status.clone() {
+            self.status = Some(match self.status.take() {
+                Some(known) => known.updated(seen),
+                None => seen,
+            });
+        }
+    }
+
+    fn touch(&mut self, touch: Touch) {
+        self.agents.extend(touch.via.agent_id.clone().filter(|agent| !self.agents.contains(agent)));
+        if self.touches.len() == TOUCHES_KEPT {
+            self.touches.remove(1);
+        }
+        self.touches.push(touch);
+        self.touch_count += 1;
+    }
+}

@@ -1,0 +1,156 @@
+//! Pull-request records, and what they add up to.
+//!
+//! `created` and `merged` are final, and a partial observation erases nothing it did not see.
+
+mod fold;
+#[cfg(test)]
+mod laws;
+mod status;
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::fold::fold;
+pub use self::status::{Blocker, Checks, MergeState, PrState, PrStatus, Review, Source};
+use super::SessionId;
+use super::pr_key::PrKey;
+use crate::text;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PrRecord {
+    pub key: PrKey,
+    pub url: String,
+    pub origin: Origin,
+    pub via: Via,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    /// `owner/repo` of the head branch, lower case.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub head_repo: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<PrStatus>,
+    /// The key that was asked for, when GitHub answered with this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub renamed_from: Option<PrKey>,
+    /// Only brings the status up to date, so it is nobody's touch.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub refresh: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    Referenced,
+    Created,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Via {
+    pub tool: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_call_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent_id: Option<String>,
+}
+
+/// All that the ledgers know of one pull request.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Pr {
+    pub key: PrKey,
+    pub url: String,
+    pub origin: Origin,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub head_repo: Option<String>,
+    /// Its keys before its repository was renamed.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub former_keys: BTreeSet<PrKey>,
+    pub agents: Vec<String>,
+    pub sessions: BTreeSet<SessionId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<PrStatus>,
+    /// Whether it can be merged now; absent while its status is unknown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready: Option<bool>,
+    pub blocked_by: Vec<Blocker>,
+    /// The first touch and the newest few.
+    pub touches: Vec<Touch>,
+    pub touch_count: usize,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Touch {
+    #[serde(flatten)]
+    pub via: Via,
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+}
+
+impl PrRecord {
+    pub fn new(key: PrKey, origin: Origin, via: Via) -> Self {
+        Self {
+            url: key.url(),
+            key,
+            origin,
+            via,
+            title: None,
+            branch: None,
+            head_repo: None,
+            status: None,
+            renamed_from: None,
+            refresh: false,
+        }
+    }
+}
+
+impl Pr {
+    /// Open, or not known to be anything else.
+    pub fn is_open(&self) -> bool {
+        self.status.as_ref().is_none_or(|status| status.state == PrState::Open)
+    }
+
+    pub fn is_failing(&self) -> bool {
+        self.blocked_by.contains(&Blocker::ChecksFailed)
+    }
+
+    pub fn has_key(&self, key: &PrKey) -> bool {
+        self.key == *key || self.former_keys.contains(key)
+    }
+
+    pub fn block(&mut self, blocker: Blocker) {
+        self.ready = Some(false);
+        self.blocked_by.push(blocker);
+    }
+}
+
+/// One line, which always says how old the status is.
+impl fmt::Display for Pr {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.key)?;
+        if let Some(title) = &self.title {
+            write!(f, "  {}", text::one_line(title, 80))?;
+        }
+        let Some(status) = &self.status else { return write!(f, "  [status unknown]") };
+        write!(f, "  [{status}")?;
+        if self.ready == Some(true) {
+            write!(f, "; ready to merge")?;
+        } else if status.state == PrState::Open {
+            write!(f, "; blocked by {}", text::list(&self.blocked_by, usize::MAX))?;
+        }
+        match Timestamp::now().duration_since(status.observed_at).as_mins() {
+            ..1 => write!(f, "; read just now]"),
+            minutes @ ..120 => write!(f, "; read {minutes}m ago]"),
+            minutes @ ..2880 => write!(f, "; read {}h ago]", minutes / 60),
+            minutes => write!(f, "; read {}d ago]", minutes / 1440),
+        }
+    }
+}

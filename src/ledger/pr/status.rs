@@ -1,0 +1,231 @@
+//! One observation of a pull request, how two combine, and what keeps it from merging.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PrStatus {
+    pub state: PrState,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draft: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub review: Option<Review>,
+    /// All zero when the head commit has no checks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checks: Option<Checks>,
+    /// The checks could not be read this time; any counts are older.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub checks_unavailable: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mergeable: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merge_state: Option<MergeState>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unresolved_threads: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub head_sha: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merge_sha: Option<String>,
+    #[schemars(with = "String")]
+    pub observed_at: Timestamp,
+    pub source: Source,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PrState {
+    Open,
+    Closed,
+    Merged,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Review {
+    Approved,
+    ChangesRequested,
+    ReviewRequired,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Checks {
+    pub passed: u32,
+    pub failed: u32,
+    pub pending: u32,
+}
+
+/// GitHub's own verdict on merging.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MergeState {
+    Clean,
+    HasHooks,
+    Unstable,
+    Blocked,
+    Behind,
+    Dirty,
+    Draft,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Source {
+    Api,
+    Mcp,
+    ToolOutput,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Blocker {
+    Closed,
+    Draft,
+    Conflicts,
+    Behind,
+    ChecksFailed,
+    ChecksPending,
+    ChangesRequested,
+    ReviewRequired,
+    UnresolvedThreads,
+    BranchProtection,
+    MergeabilityUnknown,
+    NoChecks,
+    ChecksUnavailable,
+    OtherHead,
+}
+
+impl PrStatus {
+    /// Observed now, with nothing known but the state.
+    pub fn new(state: PrState, source: Source) -> Self {
+        Self {
+            state,
+            draft: None,
+            review: None,
+            checks: None,
+            checks_unavailable: false,
+            mergeable: None,
+            merge_state: None,
+            unresolved_threads: None,
+            head_sha: None,
+            merge_sha: None,
+            observed_at: Timestamp::now(),
+            source,
+        }
+    }
+
+    /// The checks, if this observation could see them.
+    pub fn current_checks(&self) -> Option<Checks> {
+        self.checks.filter(|_| !self.checks_unavailable)
+    }
+
+    /// Empty for a PR that is ready or merged. What is unknown blocks: it is never taken as good.
+    pub fn blockers(&self) -> Vec<Blocker> {
+        match self.state {
+            PrState::Merged => return Vec::new(),
+            PrState::Closed => return vec![Blocker::Closed],
+            PrState::Open => {}
+        }
+        let verdict = |state| self.merge_state == Some(state);
+        let counts = self.checks.unwrap_or_default();
+        let holding = |(blocker, holds): (Blocker, bool)| holds.then_some(blocker);
+        let plain = [
+            (Blocker::Draft, self.draft == Some(true) || verdict(MergeState::Draft)),
+            (Blocker::Conflicts, self.mergeable == Some(false) || verdict(MergeState::Dirty)),
+            (Blocker::Behind, verdict(MergeState::Behind)),
+            (Blocker::ChecksFailed, counts.failed > 0),
+            (Blocker::ChecksPending, counts.pending > 0),
+            (Blocker::ChangesRequested, self.review == Some(Review::ChangesRequested)),
+            (Blocker::ReviewRequired, self.review == Some(Review::ReviewRequired)),
+            // Threads stop a merge only where a rule says so.
+            (Blocker::UnresolvedThreads, verdict(MergeState::Blocked) && self.unresolved_threads > Some(0)),
+        ];
+        let mut blockers: Vec<Blocker> = plain.into_iter().filter_map(holding).collect();
+        let vague = [
+            (Blocker::BranchProtection, verdict(MergeState::Blocked) && blockers.is_empty()),
+            (Blocker::MergeabilityUnknown, self.merge_state.is_none() && self.mergeable != Some(false)),
+            (Blocker::NoChecks, self.current_checks() == Some(Checks::default())),
+            (Blocker::ChecksUnavailable, self.current_checks().is_none()),
+        ];
+        blockers.extend(vague.into_iter().filter_map(holding));
+        blockers
+    }
+
+    pub(super) fn updated(self, seen: Self) -> Self {
+        let (was_merged, is_merged) = (self.state == PrState::Merged, seen.state == PrState::Merged);
+        // A slow read can be recorded after a newer one.
+        let outdated = seen.observed_at < self.observed_at;
+        if (was_merged && !is_merged) || (outdated && was_merged == is_merged) {
+            return self;
+        }
+        if matches!((&self.head_sha, &seen.head_sha), (Some(old), Some(new)) if old != new) {
+            return seen;
+        }
+        let checks = seen.checks.or(self.checks);
+        // The API is asked for every field, so one that it leaves out is gone: a dismissed review.
+        if seen.source == Source::Api {
+            return Self { checks, ..seen };
+        }
+        Self {
+            draft: seen.draft.or(self.draft),
+            review: seen.review.or(self.review),
+            checks,
+            checks_unavailable: seen.checks_unavailable || (self.checks_unavailable && seen.checks.is_none()),
+            mergeable: seen.mergeable.or(self.mergeable),
+            merge_state: seen.merge_state.or(self.merge_state),
+            unresolved_threads: seen.unresolved_threads.or(self.unresolved_threads),
+            head_sha: seen.head_sha.or(self.head_sha),
+            merge_sha: seen.merge_sha.or(self.merge_sha),
+            ..seen
+        }
+    }
+}
+
+impl Checks {
+    /// Adds one check, by its conclusion or else its status. An unknown word never passes.
+    pub fn count(&mut self, state: &str) {
+        match state.to_ascii_uppercase().as_str() {
+            "SUCCESS" | "SKIPPED" | "NEUTRAL" => self.passed += 1,
+            // gh calls the last two pending, but they are final: a waiter would hang.
+            "FAILURE" | "ERROR" | "TIMED_OUT" | "ACTION_REQUIRED" | "CANCELLED" | "STARTUP_FAILURE"
+            | "STALE" => {
+                self.failed += 1;
+            }
+            _ => self.pending += 1,
+        }
+    }
+
+    pub fn is_failure(state: &str) -> bool {
+        let mut one = Self::default();
+        one.count(state);
+        one.failed > 0
+    }
+}
+
+impl fmt::Display for PrStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.state.serialize(&mut *f)?;
+        if self.state != PrState::Open {
+            return Ok(());
+        }
+        if self.review == Some(Review::Approved) {
+            write!(f, ", approved")?;
+        }
+        match self.checks.filter(|checks| *checks != Checks::default()) {
+            Some(Checks { passed, failed, pending }) => {
+                let counts = [(passed, "passed"), (failed, "failed"), (pending, "pending")];
+                write!(f, ", checks")?;
+                counts.iter().filter(|(n, _)| *n > 0).try_for_each(|(n, word)| write!(f, " {n} {word}"))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Blocker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

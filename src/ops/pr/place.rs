@@ -1,0 +1,129 @@
+//! Turns a call's `repo` and `timeout` into a way to GitHub.
+
+use std::path::Path;
+use std::time::Duration;
+
+use crate::accounts::{Accounts, default_host};
+use crate::error::{Code, Error, Result};
+use crate::git::Repository;
+use crate::git::remote::{self, Remote};
+use crate::github::pulls::Branch;
+use crate::github::{Clock, GitHub, find_base, parse_repo};
+use crate::ledger::pr_key::RepoKey;
+use crate::ops::Call;
+use crate::system::files;
+use crate::text;
+
+const LONGEST_WAIT: u64 = 3600;
+
+pub struct Place {
+    pub github: GitHub,
+    /// The folder that `repo` named, else the caller's. Why there is none matters only if needed.
+    pub checkout: Result<Repository>,
+    named: Option<RepoKey>,
+}
+
+/// A given `timeout` is honoured; a default is cut to what the client allows.
+pub fn time_limit(call: &Call, timeout: Option<u64>, default: u64) -> Result<Option<Duration>> {
+    Ok(Some(match timeout {
+        None => Duration::from_secs(default).min(call.session.client.patience()),
+        Some(seconds @ ..=LONGEST_WAIT) => Duration::from_secs(seconds),
+        Some(seconds) => {
+            let hint = format!("give at most {LONGEST_WAIT} seconds, and call again if they run out");
+            return Err(Error::invalid(format!("a timeout of {seconds} s is too long"), hint));
+        }
+    }))
+}
+
+/// A commit id as typed, in full if `checkout` knows it.
+pub fn commit_id(typed: &str, checkout: Option<&Repository>) -> Result<String> {
+    let id = typed.trim().to_ascii_lowercase();
+    if !(4..=64).contains(&id.len()) || !id.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+        let message = format!("{:?} is not a commit id", text::shorten(typed, 80));
+        return Err(Error::invalid(
+            message,
+            "give four or more of the hex digits that `git rev-parse HEAD` prints",
+        ));
+    }
+    let known = checkout.and_then(|checkout| checkout.find_commit(&id).ok().flatten());
+    Ok(known.filter(|full| full.starts_with(&id)).unwrap_or(id))
+}
+
+impl Place {
+    /// `repo` is a folder if there is one of that name, else a repository on GitHub.
+    pub fn open(call: &Call, repo: Option<&str>, limit: Option<Duration>) -> Result<Self> {
+        let checkout = |folder: Option<&Path>| Ok(call.repository(&call.folder(folder)?)?.0);
+        let Some(typed) = repo.map(str::trim).filter(|typed| !typed.is_empty()) else {
+            return Self::around(call, checkout(None), limit);
+        };
+        if typed.starts_with(['/', '.', '~']) || files::resolve(&call.session.folder, typed).is_dir() {
+            return Self::around(call, Ok(checkout(Some(Path::new(typed)))?), limit);
+        }
+        let place = Self::around(call, checkout(None), limit)?;
+        let named = place.parse_repo(typed).ok_or_else(|| {
+            let message =
+                format!("{:?} is neither a folder nor a repository's name", text::shorten(typed, 80));
+            Error::invalid(message, "give `repo` as a folder, owner/repo or host/owner/repo")
+        })?;
+        Ok(Self { named: Some(named), ..place })
+    }
+
+    pub fn around(call: &Call, checkout: Result<Repository>, limit: Option<Duration>) -> Result<Self> {
+        let accounts = Accounts::load(&call.home)?.in_checkout(checkout.clone().ok(), call.read_only);
+        let github = GitHub::new(&call.home, accounts, Clock::start(&call.cancel, limit));
+        Ok(Self { github, checkout, named: None })
+    }
+
+    pub fn repo(&self) -> Result<RepoKey> {
+        if let Some(named) = &self.named {
+            return Ok(named.clone());
+        }
+        let base = find_base(&self.github.accounts, &self.remotes()?);
+        match &self.checkout {
+            Err(error) if error.code == Code::NotARepository => {
+                base.map_err(|_| error.clone().with_hint("pass `repo`: a checkout's folder, or owner/repo"))
+            }
+            Err(error) => Err(error.clone()),
+            Ok(_) => base,
+        }
+    }
+
+    /// A bare `owner/repo` is on the host of the remote of that name, if there is one.
+    pub fn parse_repo(&self, typed: &str) -> Option<RepoKey> {
+        let parsed = parse_repo(typed, &default_host())?;
+        let remotes = self.remotes().unwrap_or_default();
+        let mut repos = remotes.iter().filter_map(Remote::repo);
+        let same = |repo: &RepoKey| {
+            parse_repo(typed, repo.host()).as_ref() == Some(repo)
+                && self.github.accounts.is_known(repo.host())
+        };
+        Some(repos.find(same).unwrap_or(parsed))
+    }
+
+    pub fn remotes(&self) -> Result<Vec<Remote>> {
+        self.checkout.as_ref().map_or(Ok(Vec::new()), Repository::remotes)
+    }
+
+    /// The checkout and its remote for `repo`, if the checkout is a clone of that.
+    pub fn clone_of(&self, repo: &RepoKey) -> Option<(&Repository, Remote)> {
+        let remote = self.remotes().ok()?.into_iter().find(|remote| remote.repo().as_ref() == Some(repo))?;
+        Some((self.checkout.as_ref().ok()?, remote))
+    }
+
+    /// The branch `name` as GitHub knows it: in the repository that the checkout pushes it to.
+    pub fn branch(&self, name: &str) -> Result<Branch> {
+        let base = self.repo()?;
+        match &self.checkout {
+            Ok(checkout) if self.named.is_none() || self.clone_of(&base).is_some() => {
+                published(checkout, &self.remotes()?, base, name)
+            }
+            _ => Ok(Branch { base, name: name.to_owned(), fork: None }),
+        }
+    }
+}
+
+pub fn published(checkout: &Repository, remotes: &[Remote], base: RepoKey, name: &str) -> Result<Branch> {
+    let holder = remote::push_target(checkout, remotes, name)?.and_then(|remote| remote.push_repo());
+    let fork = holder.filter(|holder| holder.host() == base.host() && holder.owner() != base.owner());
+    Ok(Branch { base, name: name.to_owned(), fork })
+}

@@ -1,0 +1,188 @@
+//! `git_pr_status`: reads one pull request or all open ones, and can wait on them.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::place::{self, Place};
+use super::wait::{self, Outcome, Wait, Watch};
+use super::{reader, selector};
+use crate::error::{Code, Error, Result};
+use crate::ledger::Entry;
+use crate::ledger::pr::{Blocker, Origin, Pr, PrRecord};
+use crate::ledger::pr_key::PrKey;
+use crate::ops::{Call, Effect, Name, NumberOrText, Reach, Tool};
+use crate::text;
+
+pub const TOOL: Tool<Input, Output> = Tool {
+    name: "git_pr_status",
+    description: "Read a PR's state, checks, review and what blocks its merge. Use `wait` instead of polling.",
+    effect: Effect::Reads,
+    reach: Reach::GitHub,
+    more: "name one `pr`, or call git_ledger with a `limit`",
+    run,
+};
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Input {
+    /// URL, owner/repo#n, number or branch. Default: the ledger's open PRs
+    pub pr: Option<NumberOrText>,
+    /// Folder or owner/repo
+    pub repo: Option<String>,
+    pub wait: Option<Wait>,
+    /// Commit sha. Default: the last one pushed
+    pub expected_head: Option<Name>,
+    /// Seconds (300)
+    pub timeout: Option<u64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Output {
+    /// How the wait ended, or where it stands.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<Outcome>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timed_out: Option<bool>,
+    /// Set when GitHub shows another head than this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expected_head: Option<String>,
+    /// One that could not be read has its last known status.
+    pub prs: Vec<Pr>,
+    pub errors: Vec<Unread>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Unread {
+    pub key: PrKey,
+    pub code: Code,
+    pub message: String,
+}
+
+fn run(call: &Call, input: Input) -> Result<Output> {
+    let limit = place::time_limit(call, input.timeout, 300)?.filter(|_| input.wait.is_some());
+    let place = Place::open(call, input.repo.as_deref(), limit)?;
+    let pin = input.expected_head.map(|typed| place::commit_id(typed.as_str(), None)).transpose()?;
+    let named = input.pr.map(|typed| selector::resolve(&place, typed.as_str())).transpose()?;
+    let known = if named.is_some() { Vec::new() } else { reader::session_prs(call) };
+    let mut watches: Vec<Watch> = match (&named, pin) {
+        (Some(key), pin) => vec![Watch::new(key.clone(), pin)],
+        (None, Some(_)) => return Err(Error::invalid("`expected_head` is about one PR", "pass `pr` too")),
+        (None, None) => {
+            let only = input.repo.map(|_| place.repo()).transpose()?;
+            let wanted = |pr: &&Pr| pr.is_open() && only.as_ref().is_none_or(|repo| repo == pr.key.repo());
+            known.iter().filter(wanted).map(|pr| Watch::new(pr.key.clone(), None)).collect()
+        }
+    };
+    let record = |watches: &[Watch], refresh: bool| {
+        let readings = watches.iter().filter_map(|watch| Some((&watch.asked, watch.reading.as_ref()?)));
+        if named.is_none() {
+            return reader::update_holders(call, &known, readings);
+        }
+        let records = readings
+            .map(|(key, reading)| PrRecord { refresh, ..reader::record_of(key, reading, call.via()) });
+        call.record(records.map(|record| Entry::Pr(record.into())).collect())
+    };
+
+    let waited =
+        input.wait.map(|wait| wait::run(call, &place, wait, &mut watches, |first| record(first, false)));
+    if waited.is_none() {
+        look(call, &place, &mut watches, named.is_some());
+    }
+    record(&watches, waited.is_some())?;
+    call.cancel.check()?;
+    if let (Some(key), Some(error)) = (&named, watches.first().and_then(|watch| watch.error.clone()))
+        && !matches!(waited, Some(Ok(false)))
+    {
+        return Err(explained(call, key, error));
+    }
+    let timed_out = match waited {
+        // Already among the errors of the PRs that it befell.
+        Some(Err(error)) if error.code == Code::GithubFailed => Some(false),
+        waited => waited.transpose()?.map(|ended| !ended),
+    };
+    Ok(report(call, &watches, input.wait, timed_out))
+}
+
+fn look(call: &Call, place: &Place, watches: &mut [Watch], named: bool) {
+    if let ([watch], true) = (&mut *watches, named) {
+        let result = reader::read_decided(call, &place.github, &watch.asked, &[1, 2]);
+        return watch.take(result, |reading| wait::last_pushed(call, place, reading));
+    }
+    let keys: Vec<PrKey> = watches.iter().map(|watch| watch.asked.clone()).collect();
+    for (watch, result) in watches.iter_mut().zip(reader::read(call, &place.github, &keys)) {
+        watch.take(result, |_| None);
+    }
+}
+
+/// Adds the last known status. A PR on a host that may not be asked is still recorded.
+fn explained(call: &Call, key: &PrKey, error: Error) -> Error {
+    if error.code == Code::UnknownHost {
+        let record = PrRecord::new(key.clone(), Origin::Referenced, call.via());
+        return call.record(vec![Entry::Pr(record.into())]).err().unwrap_or(error);
+    }
+    match reader::session_prs(call).iter().find(|pr| pr.has_key(key) && pr.status.is_some()) {
+        Some(pr) => Error { message: format!("{}. Last known: {pr}", error.message), ..error },
+        None => error,
+    }
+}
+
+fn report(call: &Call, watches: &[Watch], wait: Option<Wait>, timed_out: Option<bool>) -> Output {
+    let mut known: HashMap<PrKey, Pr> =
+        reader::session_prs(call).into_iter().map(|pr| (pr.key.clone(), pr)).collect();
+    let (mut prs, mut errors) = (Vec::new(), Vec::new());
+    for watch in watches {
+        if let Some(mut pr) =
+            known.remove(watch.reading.as_ref().map_or(&watch.asked, |reading| &reading.key))
+        {
+            if watch.is_off_pin() {
+                pr.block(Blocker::OtherHead);
+            }
+            prs.push(pr);
+        }
+        if let Some(Error { code, message, hint }) = &watch.error {
+            errors.push(Unread {
+                key: watch.asked.clone(),
+                code: *code,
+                message: format!("{message}; {hint}"),
+            });
+        }
+    }
+    // A PR that could not be read has not passed.
+    let outcome = |wait| watches.iter().map(|watch| watch.outcome(wait).unwrap_or(Outcome::Pending)).min();
+    let expected_head = watches.iter().find(|watch| watch.is_off_pin()).and_then(|watch| watch.pin.clone());
+    Output { outcome: wait.and_then(outcome), timed_out, expected_head, prs, errors }
+}
+
+impl fmt::Display for Output {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.outcome, self.timed_out) {
+            (Some(outcome), Some(true)) => {
+                writeln!(f, "Timed out at: {outcome}. Call again to keep waiting.")?
+            }
+            (Some(Outcome::Failed), _) => writeln!(f, "Outcome: failed. git_pr_feedback shows why.")?,
+            (Some(outcome), _) => writeln!(f, "Outcome: {outcome}.")?,
+            (None, _) if self.prs.is_empty() => {
+                writeln!(f, "The ledger has no open PR. Name one with `pr`.")?
+            }
+            (None, _) => {}
+        }
+        if let Some(head) = &self.expected_head {
+            writeln!(f, "GitHub shows another head than {head:.12}; `expected_head` chooses the commit.")?;
+        }
+        for pr in &self.prs {
+            writeln!(f, "{pr}")?;
+            if let ([_], Some(head)) =
+                (&self.prs[..], pr.status.as_ref().and_then(|status| status.head_sha.as_ref()))
+            {
+                writeln!(f, "{}  {} at {head:.12}", pr.url, pr.branch.as_deref().unwrap_or("head"))?;
+            }
+        }
+        for same in self.errors.chunk_by(|a, b| a.message == b.message) {
+            let keys = text::list(same.iter().map(|unread| &unread.key), 5);
+            writeln!(f, "Not read: {keys} ({}): {}", same[0].code, same[0].message)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,100 @@
+//! `release_watch`: waits for a tag on one commit.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::pr_merge;
+use crate::error::{Error, Result};
+use crate::github::releases::Tag;
+use crate::ledger::pr_key::RepoKey;
+use crate::ledger::{Entry, Index, Scope};
+use crate::ops::pr::place::{self, Place};
+use crate::ops::{Call, Effect, Name, Reach, Tool};
+
+pub const TOOL: Tool<Input, Output> = Tool {
+    name: "release_watch",
+    description: "Wait for a release tag on a commit.",
+    effect: Effect::Reads,
+    reach: Reach::GitHub,
+    more: "list the tags with git",
+    run,
+};
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Input {
+    /// Default: the last release_pr_merge, else HEAD
+    pub expected_sha: Option<Name>,
+    /// Folder or owner/repo
+    pub repo: Option<String>,
+    /// Seconds (180)
+    pub timeout: Option<u64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Output {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tag: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// The commit that was watched.
+    pub sha: String,
+    pub timed_out: bool,
+}
+
+fn run(call: &Call, input: Input) -> Result<Output> {
+    let place = Place::open(call, input.repo.as_deref(), place::time_limit(call, input.timeout, 180)?)?;
+    let (github, repo) = (&place.github, place.repo()?);
+    let sha = match input.expected_sha {
+        Some(typed) => place::commit_id(typed.as_str(), None)?,
+        None => default_commit(call, &place, &repo)?,
+    };
+    let mut found = None;
+    let tagged = github.clock.poll(super::PAUSES, &*call.progress, || {
+        // A floating `v1` often sits beside `v1.2.3`.
+        let on_commit = github.tags(&repo)?.into_iter().filter(|tag| tag.commit.starts_with(&sha));
+        found = on_commit.max_by_key(|tag| version(&tag.name).map(str::len));
+        Ok(found.is_none().then(|| format!("no tag on {sha:.12} yet")))
+    })?;
+    let (tag, sha) = found.map_or((None, sha), |Tag { name, commit }| (Some(name), commit));
+    Ok(Output { version: tag.as_deref().and_then(version).map(str::to_owned), tag, sha, timed_out: !tagged })
+}
+
+fn default_commit(call: &Call, place: &Place, repo: &RepoKey) -> Result<String> {
+    let (ledgers, _) = Index::load(&call.home).read(&Scope::Session(call.session.id.clone()));
+    let merges = ledgers.iter().flat_map(|ledger| &ledger.records).filter_map(|line| {
+        let Entry::Pr(record) = &line.entry else { return None };
+        let here = [&record.key].into_iter().chain(&record.renamed_from).any(|key| key.repo() == repo);
+        let merge = record.status.as_ref()?.merge_sha.as_ref()?;
+        (here && record.via.tool == pr_merge::TOOL.name).then_some((line.at, merge))
+    });
+    if let Some((_, merge)) = merges.max() {
+        return Ok(merge.clone());
+    }
+    let head = place.clone_of(repo).map(|(checkout, _)| checkout.head()).transpose()?;
+    head.and_then(|head| head.commit).ok_or_else(|| {
+        Error::invalid(
+            format!("there is no release merge or checkout of {repo} to go by"),
+            "pass `expected_sha`",
+        )
+    })
+}
+
+/// "1.2.3-rc.1" of "s3-client-v1.2.3-rc.1": from the first number that a dot follows.
+fn version(tag: &str) -> Option<&str> {
+    let is_digit = |c: char| c.is_ascii_digit();
+    let dotted =
+        |rest: &&str| rest.trim_start_matches(is_digit).chars().next().is_none_or(|next| next == '.');
+    tag.match_indices(is_digit).map(|(start, _)| &tag[start..]).find(dotted)
+}
+
+impl fmt::Display for Output {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.tag, &self.version) {
+            (Some(tag), Some(version)) => write!(f, "Version {version} is tagged {tag} on {}.", self.sha),
+            (Some(tag), None) => write!(f, "The tag {tag} is on {}.", self.sha),
+            (None, _) => write!(f, "Timed out: no tag on {} yet. Call again to keep waiting.", self.sha),
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! `git_ship`: commit, push and open a pull request. The first step that fails ends the chain.
+
+mod open_pr;
+mod push;
+
+use std::fmt;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::git::{Repository, ship};
+use crate::ledger::pr::Pr;
+use crate::ops::pr::place::Place;
+use crate::ops::{Call, Effect, Name, Reach, Tool};
+use crate::text;
+
+pub const TOOL: Tool<Input, Output> = Tool {
+    name: "git_ship",
+    description: "Commit everything, push (never forced) and/or open a PR, in one call.",
+    effect: Effect::Adds,
+    reach: Reach::GitHub,
+    more: "call git_status",
+    run,
+};
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Input {
+    pub action: Action,
+    /// The work tree
+    pub cwd: Option<PathBuf>,
+    /// Commit message
+    pub message: Option<String>,
+    /// PR title. Default: from the commits
+    pub title: Option<String>,
+    pub body: Option<String>,
+    /// The PR's target branch
+    pub base: Option<Name>,
+    #[serde(default)]
+    pub draft: bool,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Commit,
+    Push,
+    CreatePr,
+    CommitPush,
+    CommitPushPr,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Output {
+    pub root: PathBuf,
+    pub branch: Option<String>,
+    /// The commit to give to ci_find.
+    pub head_sha: Option<String>,
+    pub steps: Vec<Done>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pr: Option<Pr>,
+    /// The account that last wrote to GitHub; absent when git used its own credentials.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub account: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Done {
+    pub step: Step,
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    Commit,
+    Push,
+    CreatePr,
+}
+
+/// What the steps of one call share.
+struct Shipment<'a> {
+    call: &'a Call,
+    input: &'a Input,
+    place: Place,
+    repository: Repository,
+    output: Output,
+}
+
+fn run(call: &Call, input: Input) -> Result<Output> {
+    let (repository, _) = call.repository(&call.certain_folder(input.cwd.as_deref())?)?;
+    if let Some(base) = &input.base {
+        // Refuses what looks like an option before anything is committed.
+        repository.find_commit(base.as_str().trim())?;
+    }
+    let (root, branch) = (repository.work_tree()?.to_owned(), repository.head()?.branch);
+    let output = Output { root, branch, head_sha: None, steps: Vec::new(), pr: None, account: None };
+    let place = Place::around(call, Ok(repository.clone()), None)?;
+    let mut shipment = Shipment { call, input: &input, place, repository, output };
+    let steps: &[Step] = match input.action {
+        Action::Commit => &[Step::Commit],
+        Action::Push => &[Step::Push],
+        Action::CreatePr => &[Step::CreatePr],
+        Action::CommitPush => &[Step::Commit, Step::Push],
+        Action::CommitPushPr => &[Step::Commit, Step::Push, Step::CreatePr],
+    };
+    for &step in steps {
+        let detail = shipment.take(step).map_err(|error| shipment.stopped(step, error))?;
+        shipment.output.steps.push(Done { step, detail });
+    }
+    Ok(Output { head_sha: shipment.repository.find_commit("HEAD")?, ..shipment.output })
+}
+
+impl Shipment<'_> {
+    fn take(&mut self, step: Step) -> Result<String> {
+        self.call.cancel.check()?;
+        (self.call.progress)(&step.to_string());
+        match step {
+            Step::Commit => self.commit(),
+            Step::Push => self.push(),
+            Step::CreatePr => self.open_pr(),
+        }
+    }
+
+    fn stopped(&self, step: Step, error: Error) -> Error {
+        let done = match &self.output.steps[..] {
+            [] => "no step was done".to_owned(),
+            steps => format!("done before it: {}", text::list(steps, usize::MAX)),
+        };
+        Error { message: format!("the step {step} failed: {}; {done}", error.message), ..error }
+    }
+
+    fn commit(&self) -> Result<String> {
+        const NOTHING: &str = "nothing to commit";
+        if !ship::has_changes(&self.repository)? {
+            return Ok(NOTHING.to_owned());
+        }
+        let Some(message) = given(&self.input.message).or(given(&self.input.title)) else {
+            return Err(Error::invalid("there are changes, but no commit message", "pass `message`"));
+        };
+        if !ship::commit_all(&self.repository, message)? {
+            return Ok(NOTHING.to_owned());
+        }
+        let commit = self.repository.find_commit("HEAD")?.unwrap_or_default();
+        Ok(format!("{commit:.12} {}", text::one_line(message.lines().next().unwrap_or_default(), 100)))
+    }
+
+    fn branch(&self) -> Result<String> {
+        let hint = "put the work on a branch first: `git switch -c NAME`";
+        self.output.branch.clone().ok_or_else(|| Error::invalid("HEAD is detached", hint))
+    }
+}
+
+fn given(text: &Option<String>) -> Option<&str> {
+    text.as_deref().map(|text| text.trim_start_matches('\u{feff}').trim()).filter(|text| !text.is_empty())
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Done {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.step, self.detail)
+    }
+}
+
+impl fmt::Display for Output {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let branch = self.branch.as_deref().unwrap_or("a detached HEAD");
+        writeln!(
+            f,
+            "{} on {branch} at {}",
+            self.root.display(),
+            self.head_sha.as_deref().unwrap_or("no commit")
+        )?;
+        self.steps.iter().try_for_each(|done| writeln!(f, "{done}"))?;
+        self.pr.iter().try_for_each(|pr| writeln!(f, "{pr}"))
+    }
+}

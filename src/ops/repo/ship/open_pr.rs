@@ -1,0 +1,102 @@
+//! The step that opens a pull request, or finds the one that is open already.
+
+use super::{Shipment, given};
+use crate::error::{Code, Error, Result};
+use crate::git::remote;
+use crate::git::ship::{self, Message};
+use crate::github::pulls::{Branch, NewPr, Repo};
+use crate::ledger::pr::{Origin, PrRecord};
+use crate::ledger::pr_key::PrKey;
+use crate::ops::pr::reader;
+
+impl Shipment<'_> {
+    pub(super) fn open_pr(&mut self) -> Result<String> {
+        let branch = self.place.branch(&self.branch()?)?;
+        let chosen = self.chosen_base(&branch)?;
+        if let Some(key) = self.place.github.open_pr_of(&branch, chosen.as_deref())? {
+            self.keep(PrRecord::new(key.clone(), Origin::Referenced, self.call.via()))?;
+            return Ok(format!("{} was already open", key.url()));
+        }
+        let repo = self.place.github.repo(&branch.base)?;
+        let new = self.compose(&branch, chosen, &repo)?;
+        let created = self.place.github.create_pr(&repo, &branch, &new).map_err(|error| {
+            if error.message.contains("Head ref must be a branch")
+                || error.message.contains("No commits between")
+            {
+                return error.with_hint("commit and push the branch first: use the action commit_push_pr");
+            }
+            error
+        })?;
+        let caveat = created.caveat().map(|caveat| format!(" ({caveat})")).unwrap_or_default();
+        let detail =
+            format!("opened {} into {} as {}{caveat}", created.value.url(), new.base, created.account);
+        self.output.account = Some(created.account);
+        let record = PrRecord {
+            title: Some(new.title),
+            branch: Some(branch.name),
+            head_repo: Some(branch.fork.unwrap_or(repo.key).full_name()),
+            ..PrRecord::new(created.value, Origin::Created, self.call.via())
+        };
+        self.keep(record)
+            .map_err(|error| Error { message: format!("{detail}, but {}", error.message), ..error })?;
+        Ok(detail)
+    }
+
+    /// Records the PR before reading it, so that a failed read cannot lose it.
+    fn keep(&mut self, record: PrRecord) -> Result<()> {
+        let key: PrKey = record.key.clone();
+        self.output.pr = Some(reader::keep(self.call, record)?);
+        if let Ok(reading) = self.place.github.read_pr(&key) {
+            let status = PrRecord { refresh: true, ..reader::record_of(&key, &reading, self.call.via()) };
+            self.output.pr = Some(reader::keep(self.call, status)?);
+        }
+        Ok(())
+    }
+
+    /// `base`, without a remote's name in front, else what gh is configured to use.
+    fn chosen_base(&self, branch: &Branch) -> Result<Option<String>> {
+        let Some(typed) = self.input.base.as_ref().map(|base| base.as_str().trim()) else {
+            return self.repository.config(&format!("branch.{}.gh-merge-base", branch.name));
+        };
+        let remote = self.place.clone_of(&branch.base).map(|(_, remote)| format!("{}/", remote.name));
+        Ok(Some(remote.and_then(|remote| typed.strip_prefix(&remote)).unwrap_or(typed).to_owned()))
+    }
+
+    fn compose(&self, branch: &Branch, chosen: Option<String>, repo: &Repo) -> Result<NewPr> {
+        let empty =
+            || Error::new(Code::NoCommits, format!("{} has no branch", repo.key), "push a base branch first");
+        let base = chosen.or_else(|| repo.default_branch.clone()).ok_or_else(empty)?;
+        if base == branch.name && branch.fork.is_none() {
+            let hint = "put the work on a branch of its own (`git switch -c NAME`), or pass another `base`";
+            return Err(Error::invalid(format!("{base} cannot be merged into itself"), hint));
+        }
+        let (title, body) = match given(&self.input.title) {
+            Some(title) => (title.split_whitespace().collect::<Vec<_>>().join(" "), String::new()),
+            None => fill(&branch.name, self.commits(branch, &base)?),
+        };
+        Ok(NewPr { base, title, body: self.input.body.clone().unwrap_or(body), draft: self.input.draft })
+    }
+
+    /// The commits that the PR will have: those pushed, as far as is known here.
+    fn commits(&self, branch: &Branch, base: &str) -> Result<Vec<Message>> {
+        let commit = |remote: Option<remote::Remote>, name: &str| {
+            let tracking = remote.map(|remote| format!("refs/remotes/{}/{name}", remote.name));
+            let mut refs = tracking.into_iter().chain([format!("refs/heads/{name}")]);
+            refs.find_map(|full| self.repository.find_commit(&full).ok().flatten())
+        };
+        let pushed_to = remote::push_target(&self.repository, &self.repository.remotes()?, &branch.name)?;
+        let Some(tip) = commit(pushed_to, &branch.name) else { return Ok(Vec::new()) };
+        let start = commit(self.place.clone_of(&branch.base).map(|(_, remote)| remote), base);
+        ship::messages(&self.repository, &tip, start.as_deref())
+    }
+}
+
+/// As `gh pr create --fill`: one commit's own message, else the branch's name and a list.
+fn fill(branch: &str, mut commits: Vec<Message>) -> (String, String) {
+    if commits.len() == 1 {
+        let Message { subject, body } = commits.remove(0);
+        return (subject, body);
+    }
+    let list: Vec<String> = commits.iter().map(|commit| format!("- {}", commit.subject)).collect();
+    (branch.replace(['-', '_'], " "), list.join("\n"))
+}
