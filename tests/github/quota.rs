@@ -1,0 +1,86 @@
+//! Rate limits, and refreshes that spare the budget.
+
+use super::{Scene, WIDGETS, key, status_of};
+use crate::support::fake_github::{Reply, Twist};
+use crate::support::{assert_contains, each, json};
+
+fn exhausted(reply: Reply, seconds: i64) -> Reply {
+    reply
+        .with("x-ratelimit-remaining", 0)
+        .with("x-ratelimit-reset", jiff::Timestamp::now().as_second() + seconds)
+}
+
+fn graphql_limit(kind: &str) -> Reply {
+    Reply::json(200, json!({"errors": [{"type": kind, "message": "API rate limit exceeded"}]}))
+}
+
+#[test]
+fn after_any_form_of_limit_no_process_asks_again() {
+    for limit in [
+        exhausted(graphql_limit("RATE_LIMITED"), 900),
+        graphql_limit("RATE_LIMIT"),
+        Reply::error(403, "You have exceeded a secondary rate limit"),
+        Reply::error(429, "Slow down").with("retry-after", 120),
+    ] {
+        let scene = Scene::new();
+        scene.github.script("PrStatus", [Twist::Nothing, Twist::Instead(limit)]);
+        let ask = || scene.repo.call("s1", "git_pr_status", json!({"pr": 12, "wait": "checks"}));
+        ask().ok();
+        ask().refused("rate_limited");
+        assert_contains(ask().refused("rate_limited"), "ready to merge; read just now]");
+        assert_eq!(scene.github.requests().len(), 2);
+    }
+}
+
+#[test]
+fn a_limit_ends_at_its_reset_and_spares_the_other_budget() {
+    let scene = Scene::new();
+    let mut server = scene.repo.serve();
+    let limits = [0, 900].map(|seconds| Twist::Instead(exhausted(Reply::error(403, "Forbidden"), seconds)));
+    scene.github.script("/runs", limits);
+    (0..3).for_each(|_| drop(server.refused("ci_list", json!({}), "rate_limited")));
+    assert_eq!(scene.github.count("/runs"), 2);
+    assert_eq!(status_of(&mut server, 12)["ready"], true);
+}
+
+#[test]
+fn twenty_sessions_share_one_read_and_keep_it_through_a_limit() {
+    let scene = Scene::new();
+    for number in 1..=20 {
+        scene.github.add_pr(WIDGETS, number);
+        scene.mention(&format!("s{number}"), [key(number)]);
+    }
+    let refresh = || scene.repo.call("new", "git_ledger", json!({"scope": "all", "refresh": true})).json();
+    assert_eq!(each(&refresh()["prs"], "ready"), vec![json!(true); 20]);
+    assert_eq!(scene.repo.call("s7", "git_ledger", json!({})).json()["prs"][0]["ready"], true);
+    assert_eq!(std::fs::read_dir(scene.sandbox.home().join("sessions")).unwrap().count(), 20);
+
+    scene.github.script("PrStatus", [Twist::Instead(graphql_limit("RATE_LIMITED"))]);
+    for snapshot in [refresh(), refresh()] {
+        assert_eq!(each(&snapshot["prs"], "ready"), vec![json!(true); 20]);
+        assert_eq!(each(&snapshot["prs"], "touch_count"), vec![json!(1); 20]);
+        assert_contains(
+            snapshot["warnings"][0].as_str().unwrap(),
+            "and 17 more not refreshed (rate_limited)",
+        );
+    }
+    assert_eq!(scene.github.requests().len(), 2);
+}
+
+#[test]
+fn a_refresh_finds_the_prs_of_worktrees_but_not_of_earlier_namesakes() {
+    let scene = Scene::new();
+    let mut server = scene.repo.serve();
+    let mut tip = |branch: &str| {
+        let worktree =
+            scene.sandbox.at(&server.call("git_worktree_create", json!({"branch": branch}))["cwd"]);
+        worktree.sh(&format!("echo 1 > {branch}; git add .; git commit -qm {branch}; git rev-parse HEAD"))
+    };
+    let [_, squashed, _] = ["branch-12", "branch-13", "branch-14"].map(&mut tip);
+    scene.github.edit_pr(WIDGETS, 13, |pr| (pr.state, pr.head) = ("MERGED", squashed));
+    scene.github.edit_pr(WIDGETS, 14, |pr| pr.state = "MERGED");
+    let snapshot = server.call("git_ledger", json!({"refresh": true}));
+    assert_eq!(each(&snapshot["prs"], "key"), [key(13), key(12)]);
+    assert_eq!(each(&snapshot["worktrees"], "state"), ["active", "merged", "active"]);
+    assert_eq!(scene.github.requests().len(), 2);
+}
