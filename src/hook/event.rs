@@ -1,0 +1,235 @@
+//! One hook event, in the same shape for every client.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::tool_call::{Outcome, ToolCall};
+use crate::error::{Code, Error, IoContext, Result};
+use crate::ledger::SessionId;
+use crate::system::files;
+use crate::text;
+
+const MOST_BYTES: u64 = 16 << 20;
+const MOST_PATH_BYTES: usize = 4096;
+
+pub struct Event {
+    pub session: SessionId,
+    pub agent_id: Option<String>,
+    pub tool_call_id: Option<String>,
+    pub folder: PathBuf,
+    pub kind: Kind,
+}
+
+pub enum Kind {
+    /// Also after a resume, `/clear` or compaction.
+    SessionStart,
+    Prompt {
+        by_person: bool,
+    },
+    SubagentStart,
+    BeforeTool(ToolCall),
+    AfterTool(ToolCall, Outcome),
+    /// `resumed` if another hook had sent the agent back to work after an earlier stop.
+    Stop {
+        resumed: bool,
+    },
+    SessionEnd,
+    WorktreeCreate {
+        name: String,
+    },
+    WorktreeRemove {
+        path: PathBuf,
+    },
+}
+
+impl Event {
+    /// `None` for an event that worktally has no use for.
+    pub fn read(mut input: impl Read) -> Result<Option<Self>> {
+        let mut bytes = Vec::new();
+        input.by_ref().take(MOST_BYTES + 1).read_to_end(&mut bytes).cannot("read", "the event".as_ref())?;
+        if bytes.len() as u64 > MOST_BYTES {
+            // A client that cannot finish writing reports the hook as failed.
+            let _ = std::io::copy(&mut input.take(16 * MOST_BYTES), &mut std::io::sink());
+            return Err(Error::new(
+                Code::TooLarge,
+                "an event was larger than 16 MiB",
+                "nothing of it was recorded",
+            ));
+        }
+        let json = String::from_utf8_lossy(&bytes);
+        let json = json.trim_start_matches('\u{feff}');
+        let payload = serde_json::from_str(json).or_else(|_| serde_json::from_str(&whole_characters(json)));
+        Self::of(payload.map_err(|cause| malformed(&format!("is not JSON ({cause})")))?)
+    }
+
+    fn of(mut payload: Value) -> Result<Option<Self>> {
+        // VS Code runs Claude Code's hooks too, with its own spelling.
+        let name = field(&payload, "hook_event_name").or(field(&payload, "hookEventName"));
+        let name = name.ok_or_else(|| malformed("has no hook_event_name"))?.to_owned();
+        let kind = match name.as_str() {
+            "SessionStart" => Kind::SessionStart,
+            "UserPromptSubmit" | "BeforeAgent" => {
+                let prompt = field(&payload, "prompt").unwrap_or_default();
+                Kind::Prompt { by_person: !prompt.trim_start().starts_with("<task-notification>") }
+            }
+            "SubagentStart" => Kind::SubagentStart,
+            "PreToolUse" | "BeforeTool" => Kind::BeforeTool(tool_call(&mut payload)?),
+            "PostToolUse" | "PostToolUseFailure" | "AfterTool" => {
+                let tool = tool_call(&mut payload)?;
+                let outcome = Outcome::read(&tool, &payload, name == "PostToolUseFailure");
+                Kind::AfterTool(tool, outcome)
+            }
+            "SubagentStop" if field(&payload, "agent_id").is_none() => {
+                return Err(malformed("has no agent_id"));
+            }
+            "Stop" | "StopFailure" | "Interrupt" | "AfterAgent" | "SubagentStop" => {
+                Kind::Stop { resumed: payload["stop_hook_active"] == true }
+            }
+            "SessionEnd" => Kind::SessionEnd,
+            "WorktreeCreate" => {
+                let name = field(&payload, "name").ok_or_else(|| malformed("has no name"))?;
+                Kind::WorktreeCreate { name: name.to_owned() }
+            }
+            "WorktreeRemove" => Kind::WorktreeRemove { path: path(&payload, "worktree_path")? },
+            _ => return Ok(None),
+        };
+        let session = field(&payload, "session_id").or(field(&payload, "sessionId"));
+        let id = |key: &str| field(&payload, key).map(|id| text::one_line(id, 128));
+        Ok(Some(Self {
+            session: session.ok_or_else(|| malformed("has no session_id"))?.parse()?,
+            agent_id: id("agent_id"),
+            tool_call_id: id("tool_use_id"),
+            folder: path(&payload, "cwd")?,
+            kind,
+        }))
+    }
+}
+
+fn field<'a>(payload: &'a Value, key: &str) -> Option<&'a str> {
+    payload[key].as_str().filter(|text| !text.is_empty())
+}
+
+fn path(payload: &Value, key: &str) -> Result<PathBuf> {
+    let path = field(payload, key).filter(|path| path.starts_with('/') && path.len() <= MOST_PATH_BYTES);
+    Ok(files::resolve(Path::new("/"), path.ok_or_else(|| malformed(&format!("has no absolute {key}")))?))
+}
+
+fn tool_call(payload: &mut Value) -> Result<ToolCall> {
+    ToolCall::read(payload).ok_or_else(|| malformed("has no tool_name"))
+}
+
+fn malformed(problem: &str) -> Error {
+    Error::invalid(
+        format!("an event {problem}"),
+        "check that the hook's command names the client that runs it",
+    )
+}
+
+/// JavaScript clients cut long text inside an emoji, and escape the half that is left.
+fn whole_characters(json: &str) -> String {
+    let half = |text: &str| {
+        let unit = u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok()?;
+        (0xd800..=0xdfff).contains(&unit).then_some(unit)
+    };
+    let (mut mended, mut rest) = (String::new(), json);
+    while let Some(at) = rest.find('\\') {
+        let (plain, escape) = rest.split_at(at);
+        let (length, replacement) = match half(escape) {
+            Some(..0xdc00) if half(&escape[6..]) >= Some(0xdc00) => (12, None),
+            Some(_) => (6, Some("\u{fffd}")),
+            None => (escape.ceil_char_boundary(2), None),
+        };
+        mended.extend([plain, replacement.unwrap_or(&escape[..length])]);
+        rest = &escape[length..];
+    }
+    mended + rest
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use serde_json::json;
+
+    use super::*;
+    use crate::hook::touch;
+
+    const TEXTS: &[&str] = &[
+        "",
+        "/",
+        "..",
+        "~",
+        "Bash",
+        "Agent",
+        "apply_patch",
+        "run_shell_command",
+        "mcp__",
+        "mcp__github__pull_request_read",
+        "mcp__worktally__git_ship",
+        "worktree",
+        "cd 'é' && gh pr view 1 >/x/y",
+        "*** Add File: \0",
+        "Output: \nExit Code: ",
+    ];
+    const KEYS: &[&str] = &[
+        "tool_name",
+        "tool_input",
+        "tool_response",
+        "error",
+        "mcp_context",
+        "server_name",
+        "command",
+        "file_path",
+        "dir_path",
+        "stdout",
+        "content",
+        "text",
+        "llmContent",
+        "returnDisplay",
+        "isolation",
+        "prompt",
+        "agent_id",
+    ];
+
+    fn any_json() -> impl Strategy<Value = Value> {
+        let text = prop::sample::select(TEXTS).prop_map(Value::from);
+        let leaf = prop_oneof![6 => text, 1 => Just(json!(null)), 1 => Just(json!(1.5))];
+        leaf.prop_recursive(3, 24, 6, |inner| {
+            let fields = prop::collection::vec((prop::sample::select(KEYS), inner.clone()), 0..6);
+            prop_oneof![
+                prop::collection::vec(inner, 0..3).prop_map(Value::from),
+                fields.prop_map(Value::from_iter)
+            ]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_tool_event_of_any_shape_is_read_if_it_names_its_tool(
+            name in prop::sample::select(TEXTS),
+            fields in prop::collection::vec((prop::sample::select(&KEYS[1..5]), any_json()), 0..5),
+        ) {
+            let known = [("hook_event_name", "AfterTool"), ("session_id", "s"), ("cwd", "/"), ("tool_name", name)];
+            let payload = Value::from_iter(fields.into_iter().chain(known.map(|(key, text)| (key, text.into()))));
+            match Event::read(payload.to_string().as_bytes()) {
+                Ok(Some(Event { kind: Kind::AfterTool(tool, _), folder, .. })) => {
+                    prop_assert!(touch::all(&tool, &folder).iter().all(|touch| touch.root.is_absolute()));
+                }
+                _ => prop_assert_eq!(name, ""),
+            }
+        }
+
+        #[test]
+        fn any_escapes_become_json(
+            pieces in prop::collection::vec(prop::sample::select(&["\\ud83d", "\\ude00", "\\\\", "ud83d", "\\n", "é"][..]), 0..8),
+        ) {
+            let mended = whole_characters(&format!("\"{}\"", pieces.concat()));
+            let text: String = serde_json::from_str(&mended).unwrap();
+            prop_assert_eq!(text.contains('😀'), pieces.windows(2).any(|pair| pair == ["\\ud83d", "\\ude00"]));
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! Notes which agent works where: for the ledger's `agents`, and so that its worktree is in use.
+
+use super::Hook;
+use super::touch::Touch;
+use crate::error::Result;
+use crate::ledger::worktree::VisitRecord;
+use crate::ledger::{Entry, Index};
+use crate::ops::{self, Call};
+
+/// Costs nothing for a work tree that the agent's turn has touched before.
+pub fn enter(hook: &mut Hook, touches: &[Touch]) -> Result<()> {
+    let agent = key(&hook.call);
+    let known = hook.activity.agents.get(&agent);
+    let fresh: Vec<&Touch> =
+        touches.iter().filter(|touch| known.is_none_or(|roots| !roots.contains(&touch.root))).collect();
+    if fresh.is_empty() {
+        return Ok(());
+    }
+    hook.activity.update(&hook.call.home, |activity| {
+        activity.agents.entry(agent).or_default().extend(fresh.iter().map(|touch| touch.root.clone()));
+    })?;
+    // Only a linked worktree, whose `.git` is a file, can be in a ledger.
+    fresh
+        .iter()
+        .filter(|touch| touch.root.join(".git").is_file())
+        .try_for_each(|touch| join(&hook.call, touch))
+}
+
+/// The agent's turn is over.
+pub fn leave(hook: &mut Hook) -> Result<()> {
+    let agent = key(&hook.call);
+    hook.activity.update(&hook.call.home, |activity| drop(activity.agents.remove(&agent)))
+}
+
+fn join(call: &Call, touch: &Touch) -> Result<()> {
+    if touch.is_new {
+        ops::worktree::adopt(call, &touch.root)?;
+    }
+    let index = Index::load(&call.home);
+    let Some(tracked) = index.worktree(&touch.root).filter(|tracked| tracked.is_live()) else {
+        return Ok(());
+    };
+    let agent = call.session.agent().map(str::to_owned);
+    if tracked.sessions.contains(&call.session.id)
+        && agent.iter().all(|agent| tracked.record.agents.contains(agent))
+    {
+        return Ok(());
+    }
+    call.record(vec![Entry::Visit(VisitRecord { path: touch.root.clone(), agent })])
+}
+
+fn key(call: &Call) -> String {
+    call.session.agent_id.clone().unwrap_or_default()
+}

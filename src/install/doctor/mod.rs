@@ -1,0 +1,164 @@
+//! Checks what worktally depends on, and says how to mend each fault. It changes nothing.
+
+mod client;
+mod trust;
+
+use std::fmt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use jiff::{SignedDuration, Timestamp};
+use rustix::fs::Access;
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+use crate::git::{self, Repository};
+use crate::hook::trouble;
+use crate::ledger::{Index, Scope};
+use crate::settings::{Home, Settings};
+use crate::{github, text};
+
+const RECENT: SignedDuration = SignedDuration::from_hours(7 * 24);
+
+#[derive(Serialize)]
+pub struct Check {
+    pub verdict: Verdict,
+    subject: String,
+    finding: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mend: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Ok,
+    /// Something is missing that the user may not want.
+    Warn,
+    Fail,
+}
+
+pub fn examine(home: &Home, folder: &Path) -> Vec<Check> {
+    let mut checks = vec![Check::of("git", git::version::check()), home_folder(home)];
+    checks.extend(settings(home, folder));
+    checks.extend(ledgers(home));
+    checks.extend(tokens(home));
+    checks.extend(client::all(home, folder));
+    checks.extend(hook_trouble(home));
+    checks
+}
+
+fn home_folder(home: &Home) -> Check {
+    let path = home.path();
+    let nearest = path.ancestors().find(|folder| folder.exists()).unwrap_or(path);
+    if !nearest.is_dir() || rustix::fs::access(nearest, Access::WRITE_OK).is_err() {
+        let mend = "make it a writable folder, set WORKTALLY_HOME, or run this outside the sandbox";
+        return Check::fail("home", format!("cannot write in {}", nearest.display()), mend);
+    }
+    if path.metadata().is_ok_and(|folder| folder.permissions().mode() & 0o077 != 0) {
+        return Check::warn(
+            "home",
+            format!("other users can look into {}", path.display()),
+            "`chmod 700` it",
+        );
+    }
+    Check::ok("home", path.display().to_string())
+}
+
+fn settings(home: &Home, folder: &Path) -> Vec<Check> {
+    let settings = match Repository::find(folder) {
+        Ok(Some(repository)) => Settings::of_repository(home, &repository),
+        _ => Settings::user(home),
+    };
+    let settings = match settings {
+        Ok(settings) => settings,
+        Err(error) => return vec![Check::failed("settings", error)],
+    };
+    let ignored =
+        |warning: &String| Check::warn("settings", warning, "move the key to config.toml, or trust it");
+    let mut checks: Vec<Check> = settings.warnings.iter().map(ignored).collect();
+    if settings.worktree.setup.is_some_and(|setup| !setup.trusted) {
+        let finding = "this project's `worktree.setup` does not run, because it is not trusted";
+        checks.push(Check::warn("settings", finding, "read it, then run `worktally trust`"));
+    }
+    if checks.is_empty() {
+        checks.push(Check::ok("settings", format!("worktrees go to {}", settings.worktree.root.display())));
+    }
+    checks
+}
+
+fn ledgers(home: &Home) -> Vec<Check> {
+    let (_, warnings) = Index::load(home).read(&Scope::All);
+    let mend = "every other record still counts; delete the damaged lines to silence this";
+    warnings.into_iter().map(|warning| Check::warn("ledger", warning, mend)).collect()
+}
+
+fn tokens(home: &Home) -> Vec<Check> {
+    let accounts = match github::check_accounts(home) {
+        Ok(accounts) if accounts.is_empty() => {
+            let finding = "there is none, so PR and CI tools work only through a proxied GitHub server";
+            return vec![Check::warn("token", finding, "run `gh auth login`, or set GH_TOKEN")];
+        }
+        Ok(accounts) => accounts,
+        Err(error) => return vec![Check::failed("token", error)],
+    };
+    let check = |account: github::AccountCheck| {
+        let name = format!("{} on {}", account.source, account.host);
+        match account.outcome {
+            Ok(login) => Check::ok("token", format!("{name} is {login}")),
+            Err(error) => Check::fail("token", format!("{name}: {}", error.message), error.hint),
+        }
+    };
+    accounts.into_iter().map(check).collect()
+}
+
+fn hook_trouble(home: &Home) -> Option<Check> {
+    let mut recent = trouble::read(home);
+    recent.retain(|trouble| Timestamp::now().duration_since(trouble.at) < RECENT);
+    let last = recent.last()?;
+    let finding = format!(
+        "{} in 7 days, the last at {:.0}: {}",
+        text::count(recent.len(), "failure"),
+        last.at,
+        last.message
+    );
+    Some(Check::warn(
+        "hooks",
+        finding,
+        format!("{}; all are in {}", last.hint, trouble::path(home).display()),
+    ))
+}
+
+impl Check {
+    fn ok(subject: &str, finding: impl Into<String>) -> Self {
+        Self { verdict: Verdict::Ok, subject: subject.to_owned(), finding: finding.into(), mend: None }
+    }
+
+    fn warn(subject: &str, finding: impl Into<String>, mend: impl Into<String>) -> Self {
+        Self { verdict: Verdict::Warn, mend: Some(mend.into()), ..Self::ok(subject, finding) }
+    }
+
+    fn fail(subject: &str, finding: impl Into<String>, mend: impl Into<String>) -> Self {
+        Self { verdict: Verdict::Fail, ..Self::warn(subject, finding, mend) }
+    }
+
+    fn failed(subject: &str, error: Error) -> Self {
+        Self::fail(subject, error.message, error.hint)
+    }
+
+    fn of(subject: &str, outcome: Result<String>) -> Self {
+        outcome.map_or_else(|error| Self::failed(subject, error), |finding| Self::ok(subject, finding))
+    }
+}
+
+impl fmt::Display for Check {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verdict = match self.verdict {
+            Verdict::Ok => "ok",
+            Verdict::Warn => "warn",
+            Verdict::Fail => "FAIL",
+        };
+        write!(f, "{verdict:<5} {:<9} {}", self.subject, self.finding)?;
+        self.mend.iter().try_for_each(|mend| write!(f, "\n{:<15} mend: {mend}", ""))
+    }
+}
