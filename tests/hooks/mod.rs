@@ -1,1 +1,12 @@
-//! Tests.
+//! Hooks, sessions, subagents, and setting clients up.
+
+mod agent;
+mod bad_input;
+mod doctor;
+mod identity;
+mod install;
+mod isolation;
+mod memory;
+mod observing;
+mod subagents;
+mod turns;

@@ -1,0 +1,77 @@
+//! `doctor` finds each fault, and names its mend.
+
+use crate::support::{Repo, Sandbox, Value, assert_contains};
+
+/// The checks of one subject, as "verdict finding mend" lines.
+fn findings(place: &Repo, subject: &str) -> String {
+    let run = place.cli(&["doctor", "--json"]);
+    let checks: Vec<Value> = serde_json::from_str(&run.stdout).unwrap();
+    assert_eq!(run.code, Some(checks.iter().any(|check| check["verdict"] == "fail").into()));
+    let line = |check: &Value| {
+        ["verdict", "finding", "mend"].map(|key| check[key].as_str().unwrap_or_default()).join(" ")
+    };
+    checks.iter().filter(|check| check["subject"] == subject).map(line).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn a_new_machine_is_told_what_to_do_and_left_unchanged() {
+    let repo = Sandbox::new().repo("r");
+    let report = repo.cli(&["doctor"]).ok();
+    ["ok    git", "gh auth login", "worktally install claude"]
+        .iter()
+        .for_each(|part| assert_contains(&report, part));
+    assert!(!repo.sandbox.home().exists());
+}
+
+#[test]
+fn git_and_settings_are_checked() {
+    let repo = Sandbox::new().repo("r");
+    repo.write(".worktally.toml", "worktree.setup = ['make']");
+    assert_contains(findings(&repo, "settings"), "run `worktally trust`");
+    repo.sandbox.configure("checkpoint.atuo = 'off'");
+    assert_contains(findings(&repo, "settings"), "atuo");
+    repo.sandbox.program("git", "echo git version 2.30.1");
+    assert_contains(findings(&repo, "git"), "2.39");
+}
+
+#[test]
+fn a_damaged_installation_is_found_and_install_mends_it() {
+    let home = Sandbox::new().folder("home");
+    home.write(".claude/settings.json", "{}");
+    assert_contains(findings(&home, "claude"), "warn not set up run `worktally install claude`");
+    home.write(".claude.json", r#"{"mcpServers": {"worktally": {"command": "/gone/worktally"}}}"#);
+    let found = findings(&home, "claude");
+    assert_contains(&found, "fail cannot run /gone/worktally");
+    assert_contains(&found, "lacks hooks.SessionStart");
+    home.cli(&["install", "claude"]).ok();
+    assert_contains(findings(&home, "claude"), "ok server and hooks");
+    home.write(
+        ".claude/settings.json",
+        home.read(".claude/settings.json").replacen('{', "{\"disableAllHooks\": true,", 1),
+    );
+    assert_contains(findings(&home, "claude"), "fail hooks are turned off");
+}
+
+#[test]
+fn codex_hooks_count_as_trusted_only_with_the_hash_that_codex_computes() {
+    let repo = Sandbox::new().repo("r");
+    std::os::unix::fs::symlink(super::agent::BINARY, repo.sandbox.path("bin/worktally")).unwrap();
+    repo.cli(&["install", "codex", "--project"]).ok();
+    assert_contains(findings(&repo, "codex"), "skips them: SessionStart, UserPromptSubmit");
+    // From `hooks/list` of Codex 0.177.3.
+    let hash = "HASH";
+    let key = format!("{}/.codex/hooks.json:session_start:0:0", repo.path.display());
+    repo.sandbox
+        .write("home/.codex/config.toml", format!("[hooks.state.'{key}']\ntrusted_hash = '{hash}'\n"));
+    assert_contains(findings(&repo, "codex"), "skips them: UserPromptSubmit");
+}
+
+#[test]
+fn gemini_needs_the_folder_trusted() {
+    let repo = Sandbox::new().repo("r");
+    repo.cli(&["install", "gemini"]).ok();
+    assert_contains(findings(&repo, "gemini"), "is not a trusted folder");
+    let rules = format!("{{\"{}\": \"TRUST_PARENT\"}}", repo.sandbox.path("sibling").display());
+    repo.sandbox.write("home/.gemini/trustedFolders.json", rules);
+    assert_contains(findings(&repo, "gemini"), "ok server and hooks");
+}

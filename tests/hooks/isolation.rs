@@ -1,0 +1,64 @@
+//! The worktrees that Claude Code asks our hooks for.
+
+use std::path::PathBuf;
+
+use super::agent::Agent;
+use crate::support::{Sandbox, Value, assert_contains, each, json};
+
+fn spawn_call(id: &str, prompt: &str) -> Value {
+    json!({"tool_name": "Agent", "tool_use_id": id, "tool_input": {"prompt": prompt, "isolation": "worktree"}})
+}
+
+fn spawn(boss: &Agent, id: &str, prompt: &str) -> PathBuf {
+    boss.send("PreToolUse", spawn_call(id, prompt));
+    boss.send("WorktreeCreate", json!({"name": format!("agent-{id}")})).into()
+}
+
+#[test]
+fn subagents_started_at_once_each_get_the_worktree_that_their_prompt_names() {
+    let boss = Agent::claude(&Sandbox::new().repo("r"), "s");
+    let worktrees = ["task", "task-2", "task.3"].map(|name| (name, boss.create(name).path));
+    std::thread::scope(|scope| {
+        for (name, path) in &worktrees {
+            let prompt = format!("Work in {}. Leave {} alone.", path.display(), worktrees[0].1.display());
+            let boss = &boss;
+            scope.spawn(move || assert_eq!(spawn(boss, name, &prompt), *path));
+        }
+    });
+    for worktree in boss.ledger()["worktrees"].as_array().unwrap() {
+        assert_eq!(worktree["agents"], json!([worktree["branch"]]));
+    }
+}
+
+#[test]
+fn a_subagent_whose_prompt_names_none_gets_a_new_recorded_one() {
+    let boss = Agent::claude(&Sandbox::new().repo("r"), "s");
+    let denied = spawn_call("denied", &boss.create("task").path.display().to_string());
+    boss.send("PreToolUse", denied.clone());
+    boss.send("PostToolUseFailure", denied);
+    let path = spawn(&boss, "a1", "Fix the login.");
+    let worktree = &boss.ledger()["worktrees"][0];
+    assert_eq!((&worktree["path"], &worktree["agents"]), (&json!(path), &json!(["a1"])));
+
+    boss.send("WorktreeRemove", json!({"worktree_path": path}));
+    assert!(path.join("a").exists(), "a worktree outlives its worker");
+}
+
+#[test]
+fn a_discarded_worktree_is_removed_and_can_come_back() {
+    let agent = Agent::claude(&Sandbox::new().repo("r"), "s");
+    let worktree = agent.place.sandbox.at(&agent.send("WorktreeCreate", json!({"name": "Try it"})).into());
+    worktree.write("draft", "unsaved");
+    Agent { place: worktree.clone(), ..agent.clone() }
+        .send("WorktreeRemove", json!({"worktree_path": worktree.path}));
+    assert_eq!(each(&agent.ledger()["worktrees"], "state"), ["removed"]);
+    agent.call("git_worktree_revive", json!({"path": worktree.path}));
+    assert_eq!(worktree.read("draft"), "unsaved");
+}
+
+#[test]
+fn a_request_that_cannot_be_met_is_logged() {
+    let agent = Agent::claude(&Sandbox::new().folder("plain"), "s");
+    assert_eq!(agent.send("WorktreeCreate", json!({"name": "x"})), "");
+    assert_contains(agent.trouble(), "not_a_repository");
+}

@@ -1,0 +1,116 @@
+//! Automatic checkpoints.
+
+use super::agent::Agent;
+use crate::support::{Client, Repo, Sandbox, Value, each, eventually, json};
+
+fn start() -> (Repo, Agent) {
+    let repo = Sandbox::new().repo("r");
+    (repo.clone(), Agent::claude(&repo, "s"))
+}
+
+fn step_of(agent: &Agent, place: &Repo, call_id: &str) -> Value {
+    let find =
+        || agent.checkpoints(place).as_array()?.iter().find(|step| step["tool_call_id"] == call_id).cloned();
+    eventually("the call's step", || find().is_some());
+    find().unwrap()
+}
+
+#[test]
+fn one_revert_takes_back_a_turn_but_not_the_users_edits() {
+    let (repo, agent) = start();
+    agent.prompt();
+    assert_eq!(agent.turns(&repo), ["turn/0"]);
+    agent.stop();
+    repo.write("mine", "typed between turns");
+    agent.prompt();
+    agent.shell("echo 2 > a; echo new > b");
+    agent.stop();
+    assert_eq!(agent.turns(&repo), ["turn/2", "turn/1", "turn/0"]);
+    agent.call("git_checkpoint_revert", json!({"only": "turn/2"}));
+    assert_eq!((repo.read("a").as_str(), repo.has("b"), repo.has("mine")), ("1\n", false, true));
+    assert_eq!(agent.trouble(), "");
+}
+
+#[test]
+fn a_step_is_named_after_its_call_with_or_without_a_server() {
+    let (repo, agent) = start();
+    agent.prompt();
+    let shell = agent.shell("TOKEN=secret cp a secret");
+    assert_eq!(step_of(&agent, &repo, &shell)["label"], "Bash cp");
+    let _server = repo.sandbox.serve_as(Client::stateless("claude-code"), &repo.path, &[]);
+    let edit = agent.tool("Write", json!({"file_path": repo.path.join("notes.md")}), || {
+        repo.write("notes.md", "text");
+        json!({})
+    });
+    assert_eq!(step_of(&agent, &repo, &edit)["label"], "Write notes.md");
+}
+
+#[test]
+fn a_turn_covers_each_work_tree_that_it_may_have_changed() {
+    let (repo, agent) = start();
+    let [by_cd, by_path, by_patch, only_read] =
+        ["cd", "path", "patch", "read"].map(|name| repo.sandbox.repo(name));
+    agent.prompt();
+    agent.shell("cd ../cd && echo 2 > a");
+    agent.shell("cat ../read/a 2>/dev/null");
+    agent.shell("rm ../path/a");
+    let patch = format!("*** Begin Patch\n*** Update File: {}/a\n*** End Patch", by_patch.path.display());
+    agent.tool("apply_patch", json!({"command": patch}), || by_patch.sh("echo 2 > a").into());
+    agent.stop();
+    for place in [by_cd, by_path, by_patch] {
+        assert_eq!(agent.turns(&place), ["turn/1", "turn/0"]);
+        agent.call("git_checkpoint_revert", json!({"cwd": place.path, "only": "turn/1"}));
+        assert_eq!(place.read("a"), "1\n");
+    }
+    assert_eq!(only_read.sh("git for-each-ref refs/worktally"), "");
+}
+
+#[test]
+fn only_a_persons_prompt_starts_a_turn() {
+    let (repo, agent) = start();
+    agent.prompt();
+    let worker = agent.subagent("w");
+    worker.prompt();
+    worker.stop();
+    assert_eq!(agent.turns(&repo), ["turn/0"]);
+    agent.stop();
+    agent.send("UserPromptSubmit", json!({"prompt": "<task-notification>done</task-notification>"}));
+    let call = agent.shell("echo 2 > a");
+    agent.stop();
+    assert_eq!(agent.turns(&repo), ["turn/1", "turn/0"]);
+    assert_eq!(step_of(&agent, &repo, &call)["id"].as_str().unwrap().split('/').next(), Some("step"));
+}
+
+#[test]
+fn a_turn_that_another_hook_prolonged_can_be_taken_back_whole() {
+    let (repo, agent) = start();
+    agent.prompt();
+    agent.shell("echo 2 > a");
+    agent.stop();
+    agent.shell("echo new > b");
+    agent.send("Stop", json!({"stop_hook_active": true}));
+    agent.call("git_checkpoint_revert", json!({"only": "turn/2"}));
+    assert_eq!(repo.sh("git status --porcelain"), "");
+}
+
+#[test]
+fn the_setting_limits_what_is_captured() {
+    for (auto, expected) in [("turn", json!(["turn/1", "turn/0"])), ("off", json!([]))] {
+        let (repo, agent) = start();
+        repo.sandbox.configure(&format!("checkpoint.auto = '{auto}'"));
+        agent.prompt();
+        agent.shell("echo 2 > a");
+        agent.stop();
+        assert_eq!(json!(each(&agent.checkpoints(&repo), "id")), expected);
+    }
+}
+
+#[test]
+fn a_folder_outside_git_is_left_alone() {
+    let folder = Sandbox::new().folder("plain");
+    let agent = Agent::claude(&folder, "s");
+    agent.prompt();
+    agent.shell("echo 1 > a");
+    agent.stop();
+    assert_eq!((folder.sandbox.ledger_text(), agent.trouble()), (String::new(), String::new()));
+}
