@@ -1,12 +1,23 @@
 //! The only code that prints. No escape sequence of a stranger's reaches the terminal.
 
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
+use anstream::{AutoStream, ColorChoice};
+use anstyle::Style;
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde::Serialize;
 use tracing::level_filters::LevelFilter;
 
 use crate::error::{Error, IoContext, Result};
+use crate::ops::Call;
+use crate::present::Tone;
+use crate::system::{Cancel, process};
 use crate::text;
+
+/// Work that ends sooner shows no progress.
+const PATIENCE: Duration = Duration::from_millis(400);
 
 /// Prints text, made inert, as whole lines.
 pub fn say(words: impl std::fmt::Display) -> Result<()> {
@@ -14,9 +25,47 @@ pub fn say(words: impl std::fmt::Display) -> Result<()> {
 }
 
 pub fn json(value: &impl Serialize) -> Result<()> {
-    let mut bytes = serde_json::to_vec_pretty(value).cannot("write", "the result".as_ref())?;
-    bytes.push(b'\n');
-    write(&bytes)
+    let json = serde_json::to_string_pretty(value).cannot("write", "the result".as_ref())?;
+    // JSON need not escape DEL, the C1 controls or the marks that reorder text, but it may.
+    let mut escaped = String::with_capacity(json.len() + 1);
+    for c in json.chars().chain(['\n']) {
+        if c > '~' && text::inert(c.encode_utf8(&mut [0; 4])).starts_with('\u{fffd}') {
+            escaped.push_str(&format!("\\u{:04x}", u32::from(c)));
+        } else {
+            escaped.push(c);
+        }
+    }
+    write(escaped.as_bytes())
+}
+
+/// Prints a file or a patch: byte for byte into a pipe, inert on a terminal.
+pub fn content(bytes: &[u8]) -> Result<()> {
+    if std::io::stdout().is_terminal() { say(String::from_utf8_lossy(bytes)) } else { write(bytes) }
+}
+
+/// Whether stdout takes colour, by `NO_COLOR`, `CLICOLOR_FORCE` and what it is connected to.
+pub fn has_colour() -> bool {
+    static CHOICE: LazyLock<ColorChoice> = LazyLock::new(|| AutoStream::choice(&std::io::stdout()));
+    *CHOICE != ColorChoice::Never
+}
+
+/// Prints text that is made of [`paint`]ed parts, in colour where that is wanted.
+pub fn painted(text: &str) -> Result<()> {
+    if has_colour() {
+        write(text.as_bytes())
+    } else {
+        write(anstream::adapter::strip_str(text).to_string().as_bytes())
+    }
+}
+
+/// `words`, made inert, in the colour of `tone`.
+pub fn paint(tone: Tone, words: &str) -> String {
+    let style = match tone {
+        Tone::Strong => Style::new().bold(),
+        Tone::Quiet => Style::new().dimmed(),
+        _ => Style::new().fg_color(tone.colour().map(Into::into)),
+    };
+    format!("{style}{}{style:#}", text::inert(words))
 }
 
 /// Prints bytes as they are. A closed pipe is a quiet end.
@@ -33,8 +82,40 @@ pub fn note(words: impl std::fmt::Display) {
     let _ = writeln!(std::io::stderr(), "{}", text::inert(words.to_string().trim_end()));
 }
 
+pub fn warn(warnings: &[String]) {
+    warnings.iter().for_each(|warning| flag(Tone::Pending, "warning", warning));
+}
+
 pub fn report(error: &Error) {
-    note(error);
+    flag(Tone::Bad, &format!("error[{}]", error.code), &error.message);
+    flag(Tone::Name, "hint", &error.hint);
+}
+
+fn flag(tone: Tone, label: &str, words: &str) {
+    let _ = writeln!(anstream::stderr(), "{}: {}", paint(tone, label), text::inert(words.trim_end()));
+}
+
+/// Runs `work`. If it takes long and stderr is a terminal, a spinner shows its progress.
+/// Ctrl-C also ends the programs that it started.
+pub fn working<T>(doing: &'static str, call: &Call, work: impl FnOnce(&Call) -> T) -> T {
+    process::end_all_on_signal();
+    let (spinner, done) = (ProgressBar::hidden().with_message(doing), Cancel::default());
+    spinner.set_style(ProgressStyle::default_spinner());
+    let shown = spinner.clone();
+    let call =
+        Call { progress: Arc::new(move |line| shown.set_message(text::one_line(line, 70))), ..call.clone() };
+    let (late, waiting) = (spinner.clone(), done.clone());
+    let waiter = std::thread::spawn(move || {
+        if waiting.sleep(PATIENCE).is_ok() {
+            late.set_draw_target(ProgressDrawTarget::stderr());
+            late.enable_steady_tick(Duration::from_millis(100));
+        }
+    });
+    let result = work(&call);
+    done.cancel();
+    let _ = waiter.join();
+    spinner.finish_and_clear();
+    result
 }
 
 /// Logs at the level in `WORKTALLY_LOG`, by default warnings.

@@ -1,1 +1,25 @@
-//! What the views share.
+//! The words, tones and columns that the CLI, the TUI and the dashboard share.
+//!
+//! Every stranger's text becomes a [`Phrase`] here, which is inert by construction. An adapter
+//! only lays phrases out and gives each tone a colour.
+
+pub mod checkpoints;
+pub mod diff;
+mod phrase;
+pub mod prs;
+pub mod sessions;
+mod sheet;
+pub mod worktrees;
+
+pub use self::phrase::{Phrase, Tone};
+pub use self::sheet::{Facts, Fit, Group, Row, Sheet, matches};
+use crate::ledger::Scope;
+
+/// What a listing covers, to follow "in".
+pub fn scope(scope: &Scope) -> Phrase {
+    Phrase::plain(match scope {
+        Scope::Session(id) => format!("session {id}"),
+        Scope::Repo(repo) => Phrase::path(repo).to_string(),
+        Scope::All => "any session".to_owned(),
+    })
+}

@@ -1,1 +1,10 @@
-//! Tests.
+//! The CLI, the TUI and the dashboard.
+
+mod browser;
+mod chromium;
+mod commands;
+mod dashboard;
+mod listings;
+mod reference;
+mod scene;
+mod tui;

@@ -1,1 +1,109 @@
-//! What the views show.
+//! What a person's views show beyond the snapshot: the sessions, who needs attention, and their
+//! checkpoints. Reads only, and never asks GitHub.
+
+mod concern;
+mod prompt;
+mod summary;
+pub mod timeline;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+pub use self::concern::Concern;
+pub use self::prompt::{is_person, scope, scope_name, thread};
+pub use self::summary::Summary;
+
+use super::Call;
+use super::ledger::{Snapshot, snapshot};
+use crate::error::{Code, Error, Result};
+use crate::ledger::checkpoint::CheckpointRecord;
+use crate::ledger::pr::{Origin, Pr};
+use crate::ledger::pr_key::PrKey;
+use crate::ledger::{Entry, Index, Scope, SessionId};
+
+#[derive(Clone)]
+pub struct Overview {
+    pub snapshot: Snapshot,
+    /// Those that need attention first, then the most recent.
+    pub sessions: Vec<Summary>,
+    /// Who recorded each, newest first.
+    checkpoints: Vec<(SessionId, CheckpointRecord)>,
+    openers: HashMap<PrKey, BTreeSet<SessionId>>,
+}
+
+impl Overview {
+    pub fn read(call: &Call, scope: &Scope) -> Result<Self> {
+        let snapshot = snapshot(call, scope, None, false)?;
+        let index = Index::load(&call.home);
+        let mut overview =
+            Self { snapshot, sessions: Vec::new(), checkpoints: Vec::new(), openers: HashMap::new() };
+        let mut checkpoints = Vec::new();
+        for ledger in index.read(scope).0 {
+            for record in ledger.records {
+                let session = ledger.session.id.clone();
+                match record.entry {
+                    Entry::Pr(pr) if pr.origin == Origin::Created && !pr.refresh => {
+                        overview.openers.entry(pr.key).or_default().insert(session);
+                    }
+                    Entry::Checkpoint(checkpoint) => {
+                        checkpoints.push((record.at, (session, *checkpoint)));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        checkpoints.sort_by_key(|&(at, _)| Reverse(at));
+        overview.checkpoints.extend(checkpoints.into_iter().map(|(_, recorded)| recorded));
+        overview.sessions = summary::of(&call.home, &index, scope, &overview);
+        Ok(overview)
+    }
+
+    /// The sessions that opened `pr` themselves.
+    pub fn openers<'a>(&'a self, pr: &'a Pr) -> impl Iterator<Item = &'a SessionId> {
+        pr.former_keys.iter().chain([&pr.key]).filter_map(|key| self.openers.get(key)).flatten()
+    }
+
+    /// Keeps one session, which comes first, and its descendants. A PR keeps the newest status
+    /// that any session saw, so that the details agree with the summary.
+    pub fn of_session(mut self, id: &SessionId) -> Result<Self> {
+        self.sessions.retain(|session| session.id == *id || session.ancestors.contains(id));
+        self.sessions.sort_by_key(|session| session.id != *id);
+        if self.sessions.first().is_none_or(|first| first.id != *id) {
+            let message = format!("there is no session {:?}", id.as_str());
+            return Err(Error::new(Code::NotFound, message, "`worktally sessions --all` lists them"));
+        }
+        let family: HashSet<SessionId> = self.sessions.iter().map(|session| session.id.clone()).collect();
+        let ours = |sessions: &BTreeSet<SessionId>| sessions.iter().any(|session| family.contains(session));
+        let mut prs = std::mem::take(&mut self.snapshot.prs);
+        prs.retain(|pr| ours(&pr.sessions));
+        for pr in &mut prs {
+            if !self.openers(pr).any(|opener| family.contains(opener)) {
+                pr.origin = Origin::Referenced;
+            }
+        }
+        self.snapshot.prs = prs;
+        self.snapshot.worktrees.retain(|worktree| ours(&worktree.sessions));
+        self.checkpoints.retain(|(session, _)| family.contains(session));
+        Ok(self)
+    }
+
+    /// The sessions whose own records name the PR that was `typed`, its opener first.
+    ///
+    /// Whoever opened it may have worked anywhere, so `scope` only settles which PR is meant.
+    pub fn touching(call: &Call, scope: &Scope, typed: &str) -> Result<Self> {
+        let mut all = Self::read(call, &Scope::All)?;
+        let index = Index::load(&call.home);
+        let near: HashSet<&SessionId> =
+            index.sessions(scope).into_iter().map(|(record, _)| &record.id).collect();
+        let is_near = |pr: &Pr| pr.sessions.iter().any(|session| near.contains(session));
+        let pr = prompt::pr(&all.snapshot.prs, typed, is_near)?.clone();
+        let openers: HashSet<SessionId> = all.openers(&pr).cloned().collect();
+        all.sessions.retain(|session| pr.sessions.contains(&session.id));
+        for session in &mut all.sessions {
+            session.origin =
+                Some(if openers.contains(&session.id) { Origin::Created } else { Origin::Referenced });
+        }
+        all.sessions.sort_by_key(|session| Reverse(session.origin));
+        Ok(all)
+    }
+}

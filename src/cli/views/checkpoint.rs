@@ -1,0 +1,252 @@
+//! `worktally checkpoint`. Into a pipe, a patch or a file goes byte for byte.
+
+use std::path::PathBuf;
+
+use super::{Answer, table};
+use crate::cli::output;
+use crate::error::Result;
+use crate::ledger::SessionId;
+use crate::ops::Call;
+use crate::ops::checkpoint::{capture, diff, list, revert, show};
+use crate::ops::overview::{self, timeline};
+use crate::present::{self, Phrase};
+
+/// Capture, list, compare, read or revert checkpoints
+///
+/// A checkpoint is named turn/N, step/N, safety/N or latest; a bare number is a turn. Paths count
+/// from the top of the work tree.
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Capture(Capture),
+    List(List),
+    Diff(Diff),
+    Show(Show),
+    Revert(Revert),
+}
+
+#[derive(clap::Args)]
+struct Chain {
+    /// A folder of the work tree [default: this one]
+    #[arg(long, value_name = "FOLDER")]
+    cwd: Option<PathBuf>,
+    /// Whose checkpoints [default: the session's]
+    #[arg(long, value_name = "ID")]
+    thread: Option<String>,
+    #[command(flatten)]
+    answer: Answer,
+}
+
+/// Save the work tree's files; HEAD, the index and the stash stay as they are
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  worktally checkpoint capture --label 'before the refactor'
+  worktally checkpoint capture --kind step --glob '*.kicad_pcb'")]
+pub struct Capture {
+    /// A step is saved only if something changed
+    #[arg(long, value_parser = ["turn", "step"], default_value = "turn")]
+    kind: String,
+    /// What to call it
+    #[arg(long, short = 'm', value_name = "TEXT")]
+    label: Option<String>,
+    /// Limit a step to these files; may be repeated
+    #[arg(long = "glob", value_name = "GLOB")]
+    globs: Vec<String>,
+    #[command(flatten)]
+    chain: Chain,
+}
+
+/// List the work tree's checkpoints, newest first
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  worktally checkpoint list
+  worktally checkpoint list --path src/login.rs --limit 10")]
+pub struct List {
+    /// Those of every session, which is the default at a person's prompt
+    #[arg(long, conflicts_with = "thread")]
+    all_threads: bool,
+    /// Only those that changed this file or folder
+    #[arg(long)]
+    path: Option<String>,
+    /// Only the newest N
+    #[arg(long, short = 'n', value_name = "N")]
+    limit: Option<usize>,
+    #[command(flatten)]
+    chain: Chain,
+}
+
+/// Show what changed since a checkpoint or revision, between two, or in one
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  worktally checkpoint diff latest
+  worktally checkpoint diff --only turn/3
+  worktally checkpoint diff turn/1 turn/4 -- src > changes.patch")]
+pub struct Diff {
+    /// A checkpoint or a git revision
+    from: String,
+    /// Another [default: the files now]
+    to: Option<String>,
+    /// Show what FROM itself changed
+    #[arg(long, conflicts_with = "to")]
+    only: bool,
+    /// A patch, numbered lines, or a line for each file
+    #[arg(long, value_parser = ["patch", "hunks", "stat"], default_value = "patch")]
+    format: String,
+    /// Only these files or folders
+    #[arg(last = true)]
+    paths: Vec<String>,
+    #[command(flatten)]
+    chain: Chain,
+}
+
+/// Print a file as it was at a checkpoint or revision
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  worktally checkpoint show turn/2 src/login.rs
+  worktally checkpoint show step/14 logo.png > old-logo.png")]
+pub struct Show {
+    /// A checkpoint or a git revision
+    at: String,
+    /// The file, from the top of the work tree
+    path: String,
+    #[command(flatten)]
+    chain: Chain,
+}
+
+/// Put files back as they were, after saving a safety checkpoint
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  worktally checkpoint revert turn/2 --dry-run
+  worktally checkpoint revert --only turn/3
+  worktally checkpoint revert latest -- src/login.rs")]
+pub struct Revert {
+    /// The checkpoint to go back to
+    checkpoint: String,
+    /// Take back that turn or step alone, and keep every other edit
+    #[arg(long)]
+    only: bool,
+    /// Show what would change
+    #[arg(long)]
+    dry_run: bool,
+    /// Go on despite another branch, a merge, or another agent's overlapping turn
+    #[arg(long, short)]
+    force: bool,
+    /// Only these files or folders
+    #[arg(last = true)]
+    paths: Vec<String>,
+    #[command(flatten)]
+    chain: Chain,
+}
+
+impl Command {
+    pub fn run(self) -> Result<()> {
+        match self {
+            Self::Capture(args) => args.run(),
+            Self::List(args) => args.run(),
+            Self::Diff(args) => args.run(),
+            Self::Show(args) => args.run(),
+            Self::Revert(args) => args.run(),
+        }
+    }
+}
+
+impl Chain {
+    fn named_thread(&self) -> Result<Option<SessionId>> {
+        self.thread.as_deref().map(str::parse).transpose()
+    }
+
+    /// The folder, and the thread that has the checkpoints `ids`.
+    fn holding(&self, call: &Call, ids: &[&str]) -> Result<(Option<PathBuf>, Option<SessionId>)> {
+        let thread = match self.named_thread()? {
+            None => overview::thread(call, self.cwd.as_deref(), ids)?,
+            named => named,
+        };
+        Ok((self.cwd.clone(), thread))
+    }
+}
+
+impl Capture {
+    fn run(self) -> Result<()> {
+        let Self { kind, label, globs, chain } = self;
+        let kind = if kind == "step" { capture::Kind::Step } else { capture::Kind::Turn };
+        let input =
+            capture::Input { kind, label, globs, cwd: chain.cwd.clone(), thread: chain.named_thread()? };
+        chain.answer.give("Capturing", &capture::TOOL, |_| Ok(input), output::say)
+    }
+}
+
+impl List {
+    fn run(self) -> Result<()> {
+        let Self { all_threads, path, limit, chain } = self;
+        let (cwd, thread) = (chain.cwd.clone(), chain.named_thread()?);
+        let input = |call: &Call| {
+            let all_threads = all_threads || (thread.is_none() && overview::is_person(call));
+            Ok(list::Input { all_threads, path, limit, cwd, thread })
+        };
+        chain.answer.give("Reading checkpoints", &list::TOOL, input, |listed| {
+            if listed.checkpoints.is_empty() {
+                let root = Phrase::path(&listed.place.root);
+                output::note(format!("No checkpoints in {root}. `worktally checkpoint capture` saves one."));
+                return Ok(());
+            }
+            table::print(present::checkpoints::sheet(&listed.checkpoints))
+        })
+    }
+}
+
+impl Diff {
+    fn run(self) -> Result<()> {
+        let Self { from, to, only, format, paths, chain } = self;
+        let format = match format.as_str() {
+            "hunks" => diff::Format::Hunks,
+            "stat" => diff::Format::Stat,
+            _ => diff::Format::Patch,
+        };
+        let input = |call: &Call| {
+            let (cwd, thread) =
+                chain.holding(call, &Vec::from_iter([&*from].into_iter().chain(to.as_deref())))?;
+            let (from, to) = match only {
+                true => timeline::span(call, cwd.clone(), thread.clone(), &from)
+                    .map(|(from, to)| (from, Some(to)))?,
+                false => (from, to),
+            };
+            Ok(diff::Input { from, to, paths, format, offset: None, cwd, thread })
+        };
+        chain.answer.give("Comparing", &diff::TOOL, input, |changes| {
+            let Some(patch) = &changes.patch else { return output::say(changes) };
+            output::warn(&Vec::from_iter(
+                changes.skipped.iter().map(|skipped| format!("left out: {skipped}")),
+            ));
+            if !output::has_colour() {
+                return output::content(patch.as_bytes());
+            }
+            output::painted(&String::from_iter(
+                present::diff::patch(patch).map(|(tone, line)| output::paint(tone, line) + "\n"),
+            ))
+        })
+    }
+}
+
+impl Show {
+    fn run(self) -> Result<()> {
+        let Self { at, path, chain } = self;
+        let input = |call: &Call| {
+            let (cwd, thread) = chain.holding(call, &[&at])?;
+            Ok(show::Input { at, path, offset: None, cwd, thread })
+        };
+        chain.answer.give("Reading", &show::TOOL, input, |file| output::content(&file.bytes))
+    }
+}
+
+impl Revert {
+    fn run(self) -> Result<()> {
+        let Self { checkpoint, only, dry_run, force, paths, chain } = self;
+        let input = |call: &Call| {
+            let (cwd, thread) = chain.holding(call, &[&checkpoint])?;
+            // Unlike a subagent's call, a person's prompt is where it seems to be.
+            let cwd = cwd.or_else(|| overview::is_person(call).then(|| call.session.folder.clone()));
+            let (to, only) = if only { (None, Some(checkpoint)) } else { (Some(checkpoint), None) };
+            Ok(revert::Input { to, only, paths, dry_run, force, cwd, thread })
+        };
+        chain.answer.give("Reverting", &revert::TOOL, input, output::say)
+    }
+}

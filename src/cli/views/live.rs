@@ -1,0 +1,53 @@
+//! `worktally tui` and `worktally dashboard`.
+
+use super::Coverage;
+use crate::cli::identity::Identity;
+use crate::cli::output;
+use crate::error::Result;
+use crate::system::process;
+use crate::{dashboard, tui};
+
+/// Watch worktrees, pull requests and checkpoints, full screen
+#[derive(clap::Args)]
+#[command(after_help = "Press ? inside for the keys.
+
+Examples:
+  worktally tui
+  worktally tui --all")]
+pub struct Tui {
+    #[command(flatten)]
+    coverage: Coverage,
+}
+
+/// Serve a live, read-only page of every session on 127.0.0.1
+#[derive(clap::Args)]
+#[command(after_help = "The first line printed is the address, with a token that is new at each start.
+
+Examples:
+  worktally dashboard
+  worktally dashboard --port 7420")]
+pub struct Dashboard {
+    /// The port to listen on [default: any free one]
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
+    #[command(flatten)]
+    identity: Identity,
+}
+
+impl Tui {
+    pub fn run(self) -> Result<()> {
+        let (call, scope) = self.coverage.resolve()?;
+        tui::run(call, scope)
+    }
+}
+
+impl Dashboard {
+    pub fn run(self) -> Result<()> {
+        process::end_all_on_signal();
+        dashboard::serve(self.identity.call()?, self.port.unwrap_or(0), |url| {
+            output::say(url)?;
+            output::note("Open that address in a browser. Ctrl-C stops the dashboard.");
+            Ok(())
+        })
+    }
+}

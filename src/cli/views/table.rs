@@ -1,0 +1,47 @@
+//! Prints a sheet. On a terminal, cells wrap to fit; a pipe gets every column, one line a row.
+
+use comfy_table::{Attribute, Cell, Color, ColumnConstraint, Table, Width, presets};
+
+use crate::cli::output;
+use crate::error::Result;
+use crate::present::{Phrase, Sheet, Tone};
+
+pub fn print(mut sheet: Sheet) -> Result<()> {
+    let named = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    let room = named.or_else(|| Table::new().width()).filter(|&room| room > 0);
+    let widths = sheet.fit(room.unwrap_or(u16::MAX));
+    let titles: Vec<Phrase> =
+        sheet.columns.iter().map(|column| Phrase::quiet(column.title.to_uppercase())).collect();
+    let mut text = lay_out([&titles], &widths);
+    for (place, group) in sheet.groups.iter().enumerate() {
+        if !group.title.is_empty() {
+            let gap = if place > 0 { "\n" } else { "" };
+            text += &format!("{gap}{}\n", output::paint(Tone::Strong, group.title.as_str()));
+        }
+        text += &lay_out(group.rows.iter().map(|row| &row.cells), &widths);
+    }
+    output::painted(&text)
+}
+
+/// Each group is a table of its own, so the widths are given to keep them in line.
+fn lay_out<'a>(rows: impl IntoIterator<Item = &'a Vec<Phrase>>, widths: &[u16]) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).enforce_styling().style_text_only();
+    table.add_rows(rows.into_iter().map(|cells| cells.iter().map(cell)));
+    for (column, &width) in table.column_iter_mut().zip(widths) {
+        let width = Width::Fixed(width.saturating_add(Sheet::GAP));
+        column.set_padding((0, Sheet::GAP)).set_constraint(ColumnConstraint::Absolute(width));
+    }
+    table.trim_fmt() + "\n"
+}
+
+fn cell(phrase: &Phrase) -> Cell {
+    let cell = Cell::new(phrase);
+    match (phrase.tone, phrase.tone.colour()) {
+        _ if phrase.is_empty() || !output::has_colour() => cell,
+        (_, Some(colour)) => cell.fg(Color::AnsiValue(colour)),
+        (Tone::Strong, _) => cell.add_attribute(Attribute::Bold),
+        (Tone::Quiet, _) => cell.add_attribute(Attribute::Dim),
+        _ => cell,
+    }
+}

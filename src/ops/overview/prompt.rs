@@ -1,0 +1,104 @@
+//! What a command means at a person's prompt, where no session stands behind it.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::timeline;
+use crate::error::{Code, Error, Result};
+use crate::git::Repository;
+use crate::ledger::pr::Pr;
+use crate::ledger::{Scope, SessionId};
+use crate::ops::Call;
+use crate::ops::checkpoint::list;
+use crate::ops::ledger::ScopeName;
+use crate::ops::pr::selector;
+use crate::session::Source;
+use crate::text;
+
+/// Whether no flag, variable or hook named a session.
+pub fn is_person(call: &Call) -> bool {
+    call.session.source == Source::Fallback
+}
+
+/// An agent gets its own session; a person, the repository around them or else everything.
+pub fn scope_name(call: &Call, all: bool) -> Result<ScopeName> {
+    Ok(if all {
+        ScopeName::All
+    } else if !is_person(call) {
+        ScopeName::Session
+    } else if Repository::find(&call.session.folder)?.is_some() {
+        ScopeName::Repo
+    } else {
+        ScopeName::All
+    })
+}
+
+pub fn scope(call: &Call, all: bool) -> Result<Scope> {
+    scope_name(call, all)?.of(call)
+}
+
+/// The thread whose checkpoints `ids` name; `None` is the caller's own.
+///
+/// A person usually means an agent's checkpoint, so they get the one thread of the work tree that
+/// has those ids. Between several, nothing is guessed.
+pub fn thread(call: &Call, cwd: Option<&Path>, ids: &[&str]) -> Result<Option<SessionId>> {
+    if !is_person(call) {
+        return Ok(None);
+    }
+    let input = list::Input { cwd: cwd.map(Path::to_owned), all_threads: true, ..Default::default() };
+    let listed = list::TOOL.call(call, input)?.checkpoints;
+    let holders = |typed: &&str| -> BTreeSet<&SessionId> {
+        listed
+            .iter()
+            .filter(|listed| timeline::is_named(listed, typed))
+            .map(|found| &found.checkpoint.thread)
+            .collect()
+    };
+    // What no thread has is a git revision, or a mistake that the tool will name.
+    let threads = ids.iter().map(holders).filter(|threads| !threads.is_empty()).reduce(|a, b| &a & &b);
+    match Vec::from_iter(threads.unwrap_or_default())[..] {
+        [] => Ok(None),
+        [only] => Ok(Some(only.clone())),
+        ref several => Err(Error::invalid(
+            format!(
+                "{} have {} here; nothing was changed",
+                text::count(several.len(), "thread"),
+                ids.join(" and ")
+            ),
+            format!("pass --thread with one of {}", text::list(several, 10)),
+        )),
+    }
+}
+
+/// The recorded PR that a URL, key, `owner/repo#n`, `#n`, number or branch names; of several,
+/// the one that `is_near`.
+pub(super) fn pr<'a>(prs: &'a [Pr], typed: &str, is_near: impl Fn(&Pr) -> bool) -> Result<&'a Pr> {
+    let typed = typed.trim();
+    let linked = selector::from_url(typed);
+    let lower = linked.map_or_else(|| typed.to_lowercase(), |key| key.to_string());
+    let is_named = |pr: &&Pr| {
+        pr.branch.as_deref() == Some(typed)
+            || pr.former_keys.iter().chain([&pr.key]).any(|key| {
+                let (repo, number) = lower.split_once('#').unwrap_or(("", &lower));
+                let names = ["", key.repo().name(), &key.repo().full_name(), &key.repo().to_string()];
+                number.parse() == Ok(key.number()) && names.contains(&repo)
+            })
+    };
+    let shown = text::shorten(typed, 80);
+    let mut named: Vec<&Pr> = prs.iter().filter(is_named).collect();
+    if named.iter().any(|pr| is_near(pr)) {
+        named.retain(|pr| is_near(pr));
+    }
+    match named[..] {
+        [pr] => Ok(pr),
+        [] => Err(Error::new(
+            Code::NotFound,
+            format!("no ledger knows the PR {shown:?}"),
+            "`worktally prs --all` lists what is known",
+        )),
+        ref several => Err(Error::invalid(
+            format!("{shown:?} fits {}", text::count(several.len(), "PR")),
+            format!("name one of {}", text::list(several.iter().map(|pr| &pr.key), 10)),
+        )),
+    }
+}

@@ -1,0 +1,113 @@
+//! Each session in a few figures. Like its ledger, a session's figures include its descendants'.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{Concern, Overview};
+use crate::ledger::pr::{Origin, Pr};
+use crate::ledger::worktree::State;
+use crate::ledger::{Index, Scope, SessionId, SessionRecord};
+use crate::session;
+use crate::settings::Home;
+use crate::worktree::Worktree;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Summary {
+    pub id: SessionId,
+    /// Its parent, and so on upwards.
+    pub ancestors: Vec<SessionId>,
+    pub agent: Option<String>,
+    pub client: Option<String>,
+    pub repos: BTreeSet<PathBuf>,
+    /// What it works on: the title of its newest PR, else a worktree's task or branch.
+    pub about: Option<String>,
+    /// Whether one of its agents is in the middle of a turn.
+    pub working: bool,
+    pub last_at: Timestamp,
+    /// Removed ones are not counted.
+    pub worktrees: usize,
+    pub prs: usize,
+    pub open_prs: usize,
+    pub failing_checks: usize,
+
+    pub attention: BTreeSet<Concern>,
+    /// How it came by the PR that was asked about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+}
+
+/// The sessions in `scope`, those that need attention first.
+pub(super) fn of(home: &Home, index: &Index, scope: &Scope, overview: &Overview) -> Vec<Summary> {
+    let working = session::working(home);
+    let mut summaries: HashMap<&SessionId, Summary> = HashMap::new();
+    for (record, last_at) in index.sessions(scope) {
+        summaries.insert(&record.id, Summary::new(record, index, last_at, working.contains(&record.id)));
+    }
+    let mut credit = |sessions: &mut dyn Iterator<Item = &SessionId>, add: &dyn Fn(&mut Summary)| {
+        let with_ancestors: BTreeSet<&SessionId> = sessions.flat_map(|id| index.lineage(id)).collect();
+        for id in with_ancestors {
+            if let Some(summary) = summaries.get_mut(id) {
+                add(summary);
+            }
+        }
+    };
+    for pr in &overview.snapshot.prs {
+        credit(&mut pr.sessions.iter(), &|summary| summary.add_pr(pr));
+        credit(&mut overview.openers(pr), &|summary| summary.add_opened(pr));
+    }
+    for worktree in &overview.snapshot.worktrees {
+        credit(&mut worktree.sessions.iter(), &|summary| summary.add_worktree(worktree));
+    }
+
+    let mut summaries = Vec::from_iter(summaries.into_values());
+    summaries.sort_by_cached_key(|summary| {
+        let worst = summary.attention.first().copied();
+        (worst.is_none(), worst, !summary.working, Reverse(summary.last_at), summary.id.clone())
+    });
+    summaries
+}
+
+impl Summary {
+    fn new(record: &SessionRecord, index: &Index, last_at: Timestamp, working: bool) -> Self {
+        Self {
+            id: record.id.clone(),
+            ancestors: index.lineage(&record.id).into_iter().skip(1).cloned().collect(),
+            agent: record.agent.clone(),
+            client: record.client.clone(),
+            repos: record.repo.iter().cloned().collect(),
+            about: None,
+            working,
+            last_at,
+            worktrees: 0,
+            prs: 0,
+            open_prs: 0,
+            failing_checks: 0,
+
+            attention: BTreeSet::new(),
+            origin: None,
+        }
+    }
+
+    fn add_pr(&mut self, pr: &Pr) {
+        self.prs += 1;
+        self.open_prs += usize::from(pr.is_open());
+        self.failing_checks += usize::from(pr.is_failing());
+        self.attention.extend(Concern::of_pr(pr, Origin::Referenced));
+    }
+
+    fn add_opened(&mut self, pr: &Pr) {
+        self.about = self.about.take().or_else(|| pr.title.clone());
+        self.attention.extend(Concern::of_pr(pr, Origin::Created));
+    }
+
+    fn add_worktree(&mut self, worktree: &Worktree) {
+        self.worktrees += usize::from(worktree.state != State::Removed);
+        self.repos.insert(worktree.repo.clone());
+        self.about = self.about.take().or_else(|| worktree.todo.clone().or_else(|| worktree.branch.clone()));
+        self.attention.extend(Concern::of_worktree(worktree));
+    }
+}

@@ -1,0 +1,86 @@
+//! Sessions, in the order of the overview.
+
+use super::{Facts, Fit, Group, Phrase, Row, Sheet, Tone};
+use crate::ledger::pr::Origin;
+use crate::ops::overview::{Concern, Summary};
+
+pub fn sheet(sessions: &[Summary]) -> Sheet {
+    let columns = [
+        ("Session", Fit::Whole),
+        ("Role", Fit::Whole),
+        ("About", Fit::Squeezed),
+        ("Attention", Fit::Squeezed),
+        ("Active", Fit::Whole),
+        ("Worktrees", Fit::Optional),
+        ("Open PRs", Fit::Optional),
+        ("Agent", Fit::Optional),
+        ("Repository", Fit::Optional),
+    ];
+    let role = |origin| match origin {
+        Origin::Created => Phrase::new(Tone::Good, "opened"),
+        Origin::Referenced => Phrase::plain("referenced"),
+    };
+    let row = |(index, session): (usize, &Summary)| Row {
+        index,
+        cells: vec![
+            Phrase::new(Tone::Name, &session.id),
+            session.origin.map(role).unwrap_or_default(),
+            Phrase::maybe(session.about.as_ref()),
+            attention(session),
+            activity(session),
+            Phrase::plain(session.worktrees),
+            Phrase::plain(session.open_prs),
+            agent(session),
+            repositories(session),
+        ],
+    };
+    let rows = sessions.iter().enumerate().map(row).collect();
+    Sheet::new(&columns, vec![Group { title: Phrase::default(), rows }])
+}
+
+pub fn facts(session: &Summary) -> Facts {
+    let prs = format!("{} ({} open, {} failing)", session.prs, session.open_prs, session.failing_checks);
+    let mut facts = vec![
+        ("Session", Phrase::new(Tone::Name, &session.id)),
+        ("About", Phrase::maybe(session.about.as_ref())),
+        ("Attention", attention(session)),
+        ("Agent", agent(session)),
+        ("Parent", Phrase::maybe(session.ancestors.first())),
+        ("Repository", Phrase::list(session.repos.iter().map(|repo| Phrase::path(repo)))),
+        ("Active", activity(session)),
+        ("Worktrees", Phrase::plain(session.worktrees)),
+        ("PRs", Phrase::plain(prs)),
+    ];
+    facts.retain(|(_, phrase)| !phrase.is_empty());
+    facts
+}
+
+pub fn concern(concern: Concern) -> Phrase {
+    let tone = match concern {
+        Concern::ReadyToMerge => Tone::Good,
+        Concern::ChangesRequested | Concern::SetupUntrusted => Tone::Pending,
+        _ => Tone::Bad,
+    };
+    Phrase::new(tone, concern)
+}
+
+pub fn activity(session: &Summary) -> Phrase {
+    if session.working { Phrase::new(Tone::Good, "working") } else { Phrase::age(session.last_at) }
+}
+
+/// "reviewer (codex)", or whichever part is known.
+pub fn agent(session: &Summary) -> Phrase {
+    match (&session.agent, &session.client) {
+        (Some(agent), Some(client)) => Phrase::plain(format!("{agent} ({client})")),
+        (agent, client) => Phrase::maybe(agent.as_ref().or(client.as_ref())),
+    }
+}
+
+pub fn repositories(session: &Summary) -> Phrase {
+    Phrase::list(session.repos.iter().map(|repo| Phrase::folder(repo)))
+}
+
+fn attention(session: &Summary) -> Phrase {
+    let tone = session.attention.first().map(|&worst| concern(worst).tone);
+    Phrase::list(&session.attention).toned(tone.unwrap_or_default())
+}

@@ -1,0 +1,123 @@
+//! A table, before it is laid out for a terminal or a page.
+
+use unicode_width::UnicodeWidthStr;
+
+use super::Phrase;
+
+/// Labelled lines about one thing. A label may be empty, to go on from the line above.
+pub type Facts = Vec<(&'static str, Phrase)>;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Column {
+    pub title: &'static str,
+    pub fit: Fit,
+}
+
+/// What may happen to a column when room is short.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fit {
+    Whole,
+    Squeezed,
+    /// Left out, the rightmost first.
+    Optional,
+}
+
+#[derive(Clone, Debug)]
+pub struct Sheet {
+    pub columns: Vec<Column>,
+    pub groups: Vec<Group>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Group {
+    /// Empty when the rows need no heading.
+    pub title: Phrase,
+    pub rows: Vec<Row>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Row {
+    /// The place of its subject in the list that the sheet was made of.
+    pub index: usize,
+    pub cells: Vec<Phrase>,
+}
+
+/// A squeezed column is still readable at this width.
+const READABLE: u16 = 24;
+
+impl Sheet {
+    /// The room between two columns.
+    pub const GAP: u16 = 2;
+
+    /// Leaves out groups and columns that have nothing to say.
+    pub(super) fn new(columns: &[(&'static str, Fit)], mut groups: Vec<Group>) -> Self {
+        groups.retain(|group| !group.rows.is_empty());
+        let columns = columns.iter().map(|&(title, fit)| Column { title, fit }).collect();
+        let mut sheet = Self { columns, groups };
+        for column in (0..sheet.columns.len()).rev() {
+            if sheet.rows().all(|row| row.cells[column].is_empty()) {
+                sheet.remove_column(column);
+            }
+        }
+        sheet
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = &Row> {
+        self.groups.iter().flat_map(|group| &group.rows)
+    }
+
+    pub fn without(mut self, title: &str) -> Self {
+        if let Some(column) = self.columns.iter().position(|column| column.title == title) {
+            self.remove_column(column);
+        }
+        self
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&Row) -> bool) {
+        self.groups.iter_mut().for_each(|group| group.rows.retain(&keep));
+        self.groups.retain(|group| !group.rows.is_empty());
+    }
+
+    /// Leaves out optional columns until the rest are readable in `room`, and gives their widths.
+    pub fn fit(&mut self, room: u16) -> Vec<u16> {
+        let widest = |(place, column): (usize, &Column)| {
+            let cells = self.rows().map(|row| row.cells[place].as_str().width());
+            u16::try_from(cells.fold(column.title.len(), usize::max)).unwrap_or(u16::MAX)
+        };
+        let mut widths: Vec<u16> = self.columns.iter().enumerate().map(widest).collect();
+        let fits = |widths: &Vec<u16>| {
+            let gap = u32::from(Self::GAP);
+            widths.iter().map(|&width| u32::from(width) + gap).sum::<u32>() <= u32::from(room) + gap
+        };
+        while !fits(&self.squeezed(&widths, READABLE))
+            && let Some(last) = self.columns.iter().rposition(|column| column.fit == Fit::Optional)
+        {
+            self.remove_column(last);
+            widths.remove(last);
+        }
+        let squeezed = (READABLE / 2..=room).rev().map(|most| self.squeezed(&widths, most));
+        // In a very narrow window, every column has to give.
+        let cramped = (1..=room).rev().map(|most| widths.iter().map(|&width| width.min(most)).collect());
+        squeezed.chain(cramped).find(fits).unwrap_or_else(|| vec![1; widths.len()])
+    }
+
+    fn squeezed(&self, widths: &[u16], most: u16) -> Vec<u16> {
+        let columns = self.columns.iter().zip(widths);
+        columns
+            .map(|(column, &width)| if column.fit == Fit::Squeezed { width.min(most) } else { width })
+            .collect()
+    }
+
+    fn remove_column(&mut self, column: usize) {
+        self.columns.remove(column);
+        for row in self.groups.iter_mut().flat_map(|group| &mut group.rows) {
+            row.cells.remove(column);
+        }
+    }
+}
+
+/// Whether each word of `filter` is somewhere in `facts`, in any letter case.
+pub fn matches(filter: &str, facts: &Facts) -> bool {
+    let text = facts.iter().map(|(_, phrase)| phrase.as_str()).collect::<Vec<_>>().join(" ").to_lowercase();
+    filter.to_lowercase().split_whitespace().all(|word| text.contains(word))
+}

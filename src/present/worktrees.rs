@@ -1,0 +1,129 @@
+//! Worktrees, grouped by workspace. Removed ones come last, since they can be revived.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::{Facts, Fit, Group, Phrase, Row, Sheet, Tone, prs};
+use crate::ledger::pr::Pr;
+use crate::ledger::pr_key::PrKey;
+use crate::ledger::worktree::State;
+use crate::ops::ledger::Snapshot;
+use crate::ops::worktree::prune;
+use crate::worktree::{Worktree, setup};
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Heading<'a> {
+    Workspace(&'a str),
+    Alone,
+    Removed,
+}
+
+pub fn sheet(snapshot: &Snapshot) -> Sheet {
+    let columns = [
+        ("Repository", Fit::Squeezed),
+        ("Branch", Fit::Squeezed),
+        ("Agents", Fit::Squeezed),
+        ("PR", Fit::Whole),
+        ("State", Fit::Squeezed),
+        ("Work", Fit::Optional),
+        ("Path", Fit::Optional),
+    ];
+    let known: HashMap<&PrKey, &Pr> = snapshot.prs.iter().map(|pr| (&pr.key, pr)).collect();
+    let linked = |key: &PrKey| known.get(key).map_or_else(|| prs::name(key), |pr| prs::brief(pr));
+    let mut groups: BTreeMap<Heading<'_>, Vec<Row>> = BTreeMap::new();
+    for (index, worktree) in snapshot.worktrees.iter().enumerate() {
+        let heading = match &worktree.workspace {
+            _ if worktree.state == State::Removed => Heading::Removed,
+            Some(workspace) => Heading::Workspace(workspace),
+            None => Heading::Alone,
+        };
+        let cells = vec![
+            Phrase::folder(&worktree.repo),
+            branch(worktree),
+            Phrase::list(&worktree.agents),
+            worktree.pr.as_ref().map(linked).unwrap_or_default(),
+            state(worktree),
+            work(worktree),
+            Phrase::path(&worktree.path).toned(Tone::Quiet),
+        ];
+        groups.entry(heading).or_default().push(Row { index, cells });
+    }
+    let has_workspaces = matches!(groups.keys().next(), Some(Heading::Workspace(_)));
+    let group = |(heading, rows)| {
+        let title = match heading {
+            Heading::Workspace(name) => Phrase::plain(format!("Workspace {name}")),
+            Heading::Alone => Phrase::maybe(has_workspaces.then_some("No workspace")),
+            Heading::Removed => Phrase::plain("Removed"),
+        };
+        Group { title, rows }
+    };
+    Sheet::new(&columns, groups.into_iter().map(group).collect())
+}
+
+pub fn pruned(pruned: &prune::Output) -> Sheet {
+    let gone = if pruned.dry_run { "Would remove" } else { "Removed" };
+    let groups = [(gone, &pruned.removed), ("Kept", &pruned.kept)].map(|(title, verdicts)| {
+        let cells =
+            verdicts.iter().map(|verdict| vec![Phrase::path(&verdict.path), Phrase::plain(&verdict.reason)]);
+        Group {
+            title: Phrase::plain(title),
+            rows: cells.enumerate().map(|(index, cells)| Row { index, cells }).collect(),
+        }
+    });
+    Sheet::new(&[("Worktree", Fit::Whole), ("Reason", Fit::Squeezed)], groups.into())
+}
+
+pub fn facts(worktree: &Worktree) -> Facts {
+    let mut facts = vec![
+        ("Branch", branch(worktree)),
+        ("Task", Phrase::maybe(worktree.todo.as_ref())),
+        ("Path", Phrase::path(&worktree.path)),
+        ("Repository", Phrase::path(&worktree.repo)),
+        ("Workspace", Phrase::maybe(worktree.workspace.as_ref())),
+        ("Base", Phrase::plain(format!("{} at {:.8}", worktree.base.name, worktree.base.sha))),
+        ("State", state(worktree)),
+        ("Merge", Phrase::maybe(worktree.merge.as_ref())),
+        ("Work", work(worktree)),
+        ("PR", Phrase::maybe(worktree.pr.as_ref().map(PrKey::url))),
+        ("Agents", Phrase::list(&worktree.agents)),
+        ("Sessions", Phrase::list(&worktree.sessions)),
+        ("Recorded", Phrase::age(worktree.at)),
+        ("Problem", Phrase::maybe(worktree.problem.as_ref()).toned(Tone::Bad)),
+    ];
+    if let Some(setup) = &worktree.setup {
+        facts.push(("Setup log", Phrase::path(&setup.log)));
+        facts.extend(setup.tail.iter().flat_map(|tail| tail.lines()).map(|line| ("", Phrase::quiet(line))));
+    }
+    facts.retain(|(_, phrase)| !phrase.is_empty());
+    facts
+}
+
+fn branch(worktree: &Worktree) -> Phrase {
+    let tone = if worktree.state == State::Removed { Tone::Quiet } else { Tone::Strong };
+    worktree.branch.as_ref().map_or_else(|| Phrase::quiet("(detached)"), |branch| Phrase::new(tone, branch))
+}
+
+fn state(worktree: &Worktree) -> Phrase {
+    let setup = worktree.setup.as_ref().map(|setup| setup.state).filter(|&state| state != setup::State::Ok);
+    let tone = match (worktree.state, setup) {
+        (State::Removed, _) => Tone::Quiet,
+        _ if worktree.problem.is_some() => Tone::Bad,
+        (State::Missing, _) | (_, Some(setup::State::Failed)) => Tone::Bad,
+        (_, Some(_)) => Tone::Pending,
+        (State::Merged, None) => Tone::Done,
+        (State::Active, None) => Tone::Plain,
+    };
+    let words = [
+        Some(worktree.state.to_string()),
+        worktree.locked.then(|| "locked".to_owned()),
+        setup.map(|state| format!("setup {state}")),
+        worktree.problem.as_ref().map(|_| "unreadable".to_owned()),
+    ];
+    Phrase::list(words.into_iter().flatten()).toned(tone)
+}
+
+/// What exists only on this machine.
+fn work(worktree: &Worktree) -> Phrase {
+    let counts = [(worktree.changed, "changed"), (worktree.unpushed, "unpushed")];
+    Phrase::list(counts.iter().filter(|(n, _)| *n > 0).map(|(n, word)| format!("{n} {word}")))
+        .toned(Tone::Pending)
+}

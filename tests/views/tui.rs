@@ -1,0 +1,118 @@
+//! The TUI in a real terminal: a tmux server of the test's own.
+
+use insta::assert_snapshot;
+
+use super::scene::{HOSTILE, Scene, assert_inert, pr, record, steady};
+use crate::support::{Repo, Run, assert_contains, eventually, json};
+
+struct Terminal(Repo);
+
+impl Terminal {
+    /// Runs the TUI in a shell, which then says whether the terminal's modes are as before.
+    fn start(scene: &Scene) -> Self {
+        let terminal = Self(scene.outside());
+        let script = "before=$(stty -g); sh -c 'echo $$ > pid; exec \"$0\" tui' \"$0\"; code=$?
+                      test \"$before\" = \"$(stty -g)\" && echo \"restored, exit $code\"; read line";
+        let binary = env!("CARGO_BIN_EXE_worktally");
+        terminal.tmux(&["new-session", "-d", "-x", "100", "-y", "22", "sh", "-c", script, binary]);
+        terminal.shows("Worktrees 3");
+        terminal
+    }
+
+    fn tmux(&self, args: &[&str]) -> String {
+        self.run(args).ok()
+    }
+
+    fn run(&self, args: &[&str]) -> Run {
+        Run::of(
+            self.0
+                .sandbox
+                .command("tmux", &self.0.path)
+                .args(["-u", "-f", "/dev/null", "-S", "tmux"])
+                .args(args),
+        )
+    }
+
+    /// Sends keys by their tmux names, and returns the screen once it has `expected`.
+    #[track_caller]
+    fn press(&self, keys: &str, expected: &str) -> String {
+        for key in keys.split(' ') {
+            self.tmux(&["send-keys", key]);
+        }
+        self.shows(expected)
+    }
+
+    /// A screen counts once it is the same twice, since a frame may arrive in parts.
+    #[track_caller]
+    fn shows(&self, expected: &str) -> String {
+        let mut screen = String::new();
+        eventually(expected, || {
+            let before = std::mem::replace(&mut screen, self.tmux(&["capture-pane", "-p"]));
+            screen == before && screen.contains(expected)
+        });
+        steady(&screen)
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", self.run(&["capture-pane", "-p"]).stdout);
+        }
+        self.run(&["kill-server"]);
+    }
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn each_tab_opens_its_details() {
+    let scene = Scene::new();
+    let terminal = Terminal::start(&scene);
+    assert_snapshot!("tui_worktrees", terminal.shows("fix/retry"));
+    assert_snapshot!("tui_pr", terminal.press("2 / s i g n Enter Enter", "Tool calls"));
+    terminal.press("Enter Escape", "Describe rate limits");
+    assert_snapshot!("tui_diff", terminal.press("3 Enter", "fn login"));
+    terminal.press("q q", "restored, exit 0");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn removal_and_revert_ask_first_and_have_the_tools_refusals() {
+    let scene = Scene::new();
+    let terminal = Terminal::start(&scene);
+    terminal.press("j d", "Remove this worktree?");
+    terminal.press("y", "Refused: uncommitted_changes");
+
+    assert_snapshot!("tui_revert", terminal.press("n 3 u", "Undo turn/1 alone?"));
+    terminal.press("Enter j t", "Revert the files to turn/0?");
+    assert_eq!(scene.sso.read("a"), "2\n");
+    terminal.press("y", "Reverted to turn/0");
+    assert_eq!((scene.sso.read("a").as_str(), scene.sso.has("login.rs")), ("1\n", false));
+
+    terminal.press("n 1 j d y", "Done");
+    assert!(!scene.sso.path.exists());
+    terminal.press("n", "Removed");
+    terminal.press("v y", "Revived");
+    assert!(scene.sso.has("a"));
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn it_is_live_inert_and_gives_the_terminal_back_on_a_signal() {
+    let scene = Scene::new();
+    let terminal = Terminal::start(&scene);
+    terminal.press("2", "Opened here");
+    record(
+        &scene.sandbox,
+        "docs",
+        format!("{}\n{{torn", pr(66, "created", HOSTILE, json!({"state": "open"}), 0)),
+    );
+    let screen = terminal.shows("<img src=x");
+    assert_contains(&screen, "1 warning");
+    assert_inert(&terminal.press("g Enter", "]0;run"));
+    assert_ne!(terminal.tmux(&["display", "-p", "#{pane_title}"]), "run");
+
+    terminal.0.sh("kill -TERM $(cat pid)");
+    terminal.shows("restored");
+    assert_eq!(terminal.tmux(&["display", "-p", "#{alternate_on} #{cursor_flag}"]), "0 1");
+}
