@@ -1,10 +1,13 @@
 //! `worktally serve`.
 
+use std::ffi::OsString;
+
 use super::identity::Identity;
 use crate::checkpoint;
 use crate::error::Result;
 use crate::mcp::{self, Service};
 use crate::ops::catalogue::Catalogue;
+use crate::proxy::{self, Endpoint};
 use crate::settings::Home;
 
 /// Run the MCP server on stdin and stdout
@@ -22,6 +25,12 @@ pub struct Args {
     /// Offer only tools that change nothing but the ledger
     #[arg(long)]
     read_only: bool,
+    /// Also offer the tools of this MCP server (Streamable HTTP), and record its pull requests
+    #[arg(long, value_name = "URL", conflicts_with = "upstream")]
+    upstream_url: Option<String>,
+    /// The same for an MCP server that this command starts
+    #[arg(last = true, value_name = "UPSTREAM_COMMAND")]
+    upstream: Vec<OsString>,
 }
 
 impl Args {
@@ -31,6 +40,13 @@ impl Args {
             checkpoint::watch::enable(&home);
         }
         let service = Service::new(home, self.identity.launch()?, self.toolsets, self.read_only);
-        mcp::serve(service, |_, own| own)
+        let endpoint = match self.upstream_url {
+            Some(url) => Some(Endpoint::http(&url)?),
+            None => (!self.upstream.is_empty()).then_some(Endpoint::Command(self.upstream)),
+        };
+        mcp::serve(service, |service, own| match endpoint {
+            Some(endpoint) => proxy::start(endpoint, service, own),
+            None => own,
+        })
     }
 }

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Code, Error, Result};
 use crate::system::files;
 
+const DAMAGED: &str = "damaged-ledger:";
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct SessionId(String);
@@ -20,14 +22,18 @@ impl SessionId {
 
     /// A readable start, then a digest that keeps ids apart where names ignore letter case.
     pub fn file_stem(&self) -> String {
+        let is_stem = |stem: &&str| stem.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+        if let Some(stem) = self.0.strip_prefix(DAMAGED).filter(is_stem) {
+            return stem.to_owned();
+        }
         let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };
         let start: String = self.0.chars().take(40).map(plain).collect();
         format!("{}_{}", start.trim_matches('-'), files::digest(&self.0))
     }
 
-    /// Stands in for the id of a ledger whose first line is damaged.
+    /// Stands in for the id of a ledger whose first line is damaged, and names the same file.
     pub(super) fn from_file_stem(stem: &str) -> Self {
-        Self(stem.to_owned())
+        Self(format!("{DAMAGED}{stem}"))
     }
 }
 

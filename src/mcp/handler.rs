@@ -1,16 +1,20 @@
 //! Answers MCP requests by running operations. Nothing is set up in `initialize`, because
 //! stateless clients never send it.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use rmcp::model::*;
-use rmcp::service::{NotificationContext, RequestContext};
+use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tokio::sync::Mutex;
+use tokio::task::JoinSet;
 
+use super::resource::{self, Changes};
 use super::roots::{Root, Roots};
-use super::{Service, wire};
+use super::{Service, prompts, wire};
 use crate::error::{Code, Error, Result};
 use crate::ops::{AnyTool, Call};
 use crate::session::{Client, Request};
@@ -21,22 +25,23 @@ type Context = RequestContext<RoleServer>;
 pub struct Handler {
     service: Arc<Service>,
     roots: Roots,
+    /// Sends change notices to a client that has a session.
+    subscription: Mutex<JoinSet<()>>,
 }
 
 impl Handler {
     pub fn new(service: Arc<Service>) -> Self {
-        Self { roots: Roots::new(service.launch.folder.clone()), service }
+        Self { roots: Roots::new(service.launch.folder.clone()), service, subscription: Mutex::default() }
     }
 
     /// Runs blocking work as a call of this request's session, with progress and cancellation.
     async fn run<T: Send + 'static>(
         &self,
         context: &Context,
-        root: Option<std::path::PathBuf>,
+        root: Option<PathBuf>,
         work: impl FnOnce(&Call) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let client = Client::named(&context.client_info().map(|client| client.name).unwrap_or_default());
-        let request = Request { client, meta: context.meta.0.0.clone(), root };
+        let request = request(context, root);
         let (service, cancel) = (self.service.clone(), Cancel::default());
         let (reporter, mut reports) = tokio::sync::mpsc::unbounded_channel::<String>();
         let mut job = tokio::task::spawn_blocking({
@@ -66,6 +71,13 @@ impl Handler {
         }
     }
 
+    fn expect_ledger(&self, uri: &str) -> Result<(), ErrorData> {
+        if self.service.offers_ledger() && uri == resource::URI {
+            return Ok(());
+        }
+        Err(ErrorData::resource_not_found("there is no such resource; see resources/list", None))
+    }
+
     async fn cancellation(&self, context: &Context) {
         tokio::select! {
             () = context.ct.cancelled() => {}
@@ -76,7 +88,10 @@ impl Handler {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        let mut info = ServerConfig::new(ServerCapabilities::builder().enable_tools().build());
+        let mut capabilities = ServerCapabilities::builder().enable_tools().enable_prompts().enable_resources().enable_resources_subscribe().build();
+        capabilities.prompts.take_if(|_| prompts::offered(&self.service.catalogue).next().is_none());
+        capabilities.resources.take_if(|_| !self.service.offers_ledger());
+        let mut info = ServerConfig::new(capabilities);
         info.server_info = Implementation::new("worktally", env!("CARGO_PKG_VERSION"));
         // Advice on a tool that is turned off would only mislead.
         let catalogue = &self.service.catalogue;
@@ -89,11 +104,10 @@ impl ServerHandler for Handler {
         info
     }
 
-    async fn list_tools(
-        &self,
-        _: Option<PaginatedRequestParams>,
-        _: Context,
-    ) -> Result<ListToolsResult, ErrorData> {
+    async fn list_tools(&self, _: Option<PaginatedRequestParams>, context: Context) -> Result<ListToolsResult, ErrorData> {
+        // Every client lists the tools as its session starts, whichever protocol it speaks.
+        let (service, request) = (self.service.clone(), request(&context, None));
+        tokio::task::spawn_blocking(move || service.call(request).map(drop));
         let tools = self.service.catalogue.tools().map(AnyTool::definition).map(typed);
         Ok(ListToolsResult::with_all_items(tools.collect::<Result<_, _>>()?))
     }
@@ -121,6 +135,71 @@ impl ServerHandler for Handler {
         typed(result).map(CallToolResponse::Complete)
     }
 
+    async fn list_prompts(&self, _: Option<PaginatedRequestParams>, _: Context) -> Result<ListPromptsResult, ErrorData> {
+        let prompts = prompts::offered(&self.service.catalogue).map(|prompt| {
+            let argument = prompt.argument.map(|(name, about)| vec![PromptArgument::new(name).with_description(about)]);
+            Prompt::new(prompt.name, Some(prompt.description), argument)
+        });
+        Ok(ListPromptsResult::with_all_items(prompts.collect()))
+    }
+
+    async fn get_prompt(&self, params: GetPromptRequestParams, _: Context) -> Result<GetPromptResponse, ErrorData> {
+        let prompt = prompts::offered(&self.service.catalogue).find(|prompt| prompt.name == params.name);
+        let prompt = prompt.ok_or_else(|| ErrorData::invalid_params("there is no such prompt; see prompts/list", None))?;
+        let value = prompt.argument.and_then(|(name, _)| params.arguments.as_ref()?.get(name)?.as_str());
+        let message = PromptMessage::new_text(Role::User, prompt.text(value));
+        Ok(GetPromptResult::new(vec![message]).with_description(prompt.description).into())
+    }
+
+    async fn list_resources(&self, _: Option<PaginatedRequestParams>, _: Context) -> Result<ListResourcesResult, ErrorData> {
+        let ledger = self.service.offers_ledger().then(resource::definition);
+        Ok(ListResourcesResult::with_all_items(ledger.into_iter().map(typed).collect::<Result<_, _>>()?))
+    }
+
+    async fn read_resource(&self, params: ReadResourceRequestParams, context: Context) -> Result<ReadResourceResponse, ErrorData> {
+        self.expect_ledger(&params.uri)?;
+        typed(self.run(&context, None, resource::read).await.map_err(internal)?).map(ReadResourceResponse::Complete)
+    }
+
+    async fn subscribe(&self, params: SubscribeRequestParams, context: Context) -> Result<(), ErrorData> {
+        self.expect_ledger(&params.uri)?;
+        let mut changes = Changes::watch(&self.service.home).map_err(internal)?;
+        let mut subscription = JoinSet::new();
+        subscription.spawn(async move {
+            loop {
+                changes.next().await;
+                let _ = context.peer.notify_resource_updated(ResourceUpdatedNotificationParam::new(resource::URI)).await;
+            }
+        });
+        *self.subscription.lock().await = subscription;
+        Ok(())
+    }
+
+    async fn unsubscribe(&self, _: UnsubscribeRequestParams, _: Context) -> Result<(), ErrorData> {
+        self.subscription.lock().await.abort_all();
+        Ok(())
+    }
+
+    fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        let mut accepted = requested.clone();
+        accepted.resource_subscriptions.iter_mut().for_each(|uris| uris.retain(|uri| uri == resource::URI));
+        Some(accepted)
+    }
+
+    async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
+        if subscription.accepted().resource_subscriptions.as_ref().is_none_or(Vec::is_empty) {
+            subscription.cancelled().await;
+            return Ok(());
+        }
+        let mut changes = Changes::watch(&self.service.home).map_err(internal)?;
+        loop {
+            tokio::select! {
+                () = changes.next() => drop(subscription.sink().notify_resource_updated(resource::URI).await),
+                () = subscription.cancelled() => return Ok(()),
+            }
+        }
+    }
+
     /// rmcp sends a known method here too, when its parameters have the wrong shape.
     async fn on_custom_request(&self, request: CustomRequest, _: Context) -> Result<CustomResult, ErrorData> {
         let method = crate::text::one_line(&request.method, 64);
@@ -145,6 +224,15 @@ impl ServerHandler for Handler {
     }
 }
 
+fn request(context: &Context, root: Option<PathBuf>) -> Request {
+    let client = Client::named(&context.client_info().map(|client| client.name).unwrap_or_default());
+    Request { client, meta: context.meta.0.0.clone(), root }
+}
+
 fn typed<T: DeserializeOwned>(value: Value) -> Result<T, ErrorData> {
-    serde_json::from_value(value).map_err(|cause| ErrorData::internal_error(cause.to_string(), None))
+    serde_json::from_value(value).map_err(internal)
+}
+
+fn internal(cause: impl std::fmt::Display) -> ErrorData {
+    ErrorData::internal_error(cause.to_string(), None)
 }

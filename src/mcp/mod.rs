@@ -4,6 +4,8 @@
 //! there is one, to our own rmcp server.
 
 mod handler;
+mod prompts;
+mod resource;
 mod roots;
 mod service;
 mod transport;

@@ -1,0 +1,79 @@
+//! Joins our own answer with the upstream's. Pure.
+
+use serde_json::{Value, json};
+
+/// Session ids and local paths that clients put in `_meta`; they are no business of the upstream.
+const PRIVATE_META: &[&str] =
+    &["sessionId", "threadId", "windowId", "x-codex-turn-metadata", "vscode.conversationId", "ai.opencode/sessionID"];
+
+/// The field of a list method's result, and the field that identifies its items.
+pub fn list_fields(method: &str) -> Option<(&'static str, &'static str)> {
+    match method {
+        "tools/list" => Some(("tools", "name")),
+        "prompts/list" => Some(("prompts", "name")),
+        "resources/list" => Some(("resources", "uri")),
+        "resources/templates/list" => Some(("resourceTemplates", "uriTemplate")),
+        _ => None,
+    }
+}
+
+/// A client's message as the upstream may see it.
+pub fn outbound(mut message: Value) -> Value {
+    for (pointer, keys) in [("/params/_meta", PRIVATE_META), ("/params/arguments", crate::ops::CLIENT_ADDED)] {
+        if let Some(Value::Object(fields)) = message.pointer_mut(pointer) {
+            fields.retain(|key, _| !keys.contains(&key.as_str()));
+        }
+    }
+    message
+}
+
+/// The result of `initialize` or `server/discover`. `theirs` is null while the upstream is down.
+pub fn greeting(mut ours: Value, theirs: &Value) -> Value {
+    if let (Some(Value::Array(versions)), Some(spoken)) = (ours.get_mut("supportedVersions"), theirs["supportedVersions"].as_array()) {
+        versions.retain(|version| spoken.contains(version));
+    }
+    let instructions: Vec<&str> = [&ours, theirs].into_iter().filter_map(|side| side["instructions"].as_str()).collect();
+    if !instructions.is_empty() {
+        ours["instructions"] = instructions.join("\n\n").into();
+    }
+    // The upstream's tools may appear late, if it is slow to start.
+    ours["capabilities"]["tools"] = json!({"listChanged": true});
+    add_missing(&mut ours, theirs);
+    ours
+}
+
+/// One page of the upstream's list without the items that ours hide, and the names of those.
+pub fn without_clashes(mut theirs: Value, ours: &Value, (field, key): (&str, &str)) -> (Value, Vec<String>) {
+    let mut hidden = Vec::new();
+    if let (Some(Value::Array(items)), Some(own)) = (theirs.get_mut(field), ours[field].as_array()) {
+        let clashes = items.extract_if(.., |item| own.iter().any(|own| own[key] == item[key]));
+        hidden.extend(clashes.map(|item| item[key].to_string()));
+    }
+    (theirs, hidden)
+}
+
+pub fn is_read_only(tool: &Value) -> bool {
+    tool["annotations"]["readOnlyHint"] == true
+}
+
+/// All the text of a tool's result.
+pub fn text_of(result: &Value) -> String {
+    let blocks = result["content"].as_array().into_iter().flatten();
+    let texts: Vec<&str> = blocks.filter_map(|block| block["text"].as_str().or(block["resource"]["text"].as_str())).collect();
+    match result.get("structuredContent") {
+        Some(structured) if texts.is_empty() => structured.to_string(),
+        _ => texts.join("\n"),
+    }
+}
+
+fn add_missing(ours: &mut Value, theirs: &Value) {
+    let (Value::Object(ours), Value::Object(theirs)) = (ours, theirs) else { return };
+    for (key, value) in theirs {
+        match ours.get_mut(key) {
+            // Our name and version stand whole, with none of the upstream's title or icons.
+            Some(_) if key.ends_with("serverInfo") => {}
+            Some(own) => add_missing(own, value),
+            None => drop(ours.insert(key.clone(), value.clone())),
+        }
+    }
+}

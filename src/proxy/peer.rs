@@ -1,0 +1,78 @@
+//! Requests in flight to one server, and the task that hands their responses back.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use serde_json::Value;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::{oneshot, watch};
+
+use crate::mcp::wire::{self, Link};
+
+pub struct Peer {
+    state: Mutex<State>,
+    /// Changes with every message from the server.
+    heard: watch::Sender<()>,
+}
+
+struct State {
+    /// `None` once the server is gone.
+    outgoing: Option<UnboundedSender<Value>>,
+    waiting: HashMap<Value, oneshot::Sender<Value>>,
+}
+
+impl Peer {
+    /// `unasked` receives the server's notifications and its own requests.
+    pub fn start(Link { outgoing, mut incoming }: Link, unasked: impl Fn(Value) + Send + 'static) -> Arc<Self> {
+        let state = Mutex::new(State { outgoing: Some(outgoing), waiting: HashMap::new() });
+        let peer = Arc::new(Self { state, heard: watch::Sender::new(()) });
+        let pump = peer.clone();
+        tokio::spawn(async move {
+            while let Some(message) = incoming.recv().await {
+                pump.heard.send_replace(());
+                if !wire::is_response(&message) {
+                    unasked(message);
+                } else if let Some(waiter) = pump.state().waiting.remove(&message["id"]) {
+                    let _ = waiter.send(message);
+                }
+            }
+            pump.close();
+        });
+        peer
+    }
+
+    /// Sends at once. The receiver fails if the server goes away before it answers.
+    pub fn request(&self, request: Value) -> oneshot::Receiver<Value> {
+        let (waiter, response) = oneshot::channel();
+        let mut state = self.state();
+        let id = request["id"].clone();
+        if state.outgoing.as_ref().is_some_and(|outgoing| outgoing.send(request).is_ok()) {
+            state.waiting.retain(|_, waiter| !waiter.is_closed());
+            state.waiting.insert(id, waiter);
+        }
+        response
+    }
+
+    pub fn send(&self, message: Value) {
+        if let Some(outgoing) = &self.state().outgoing {
+            let _ = outgoing.send(message);
+        }
+    }
+
+    pub fn heard(&self) -> watch::Receiver<()> {
+        self.heard.subscribe()
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.state().outgoing.is_some()
+    }
+
+    /// Closes the server's input and fails every request in flight.
+    pub fn close(&self) {
+        *self.state() = State { outgoing: None, waiting: HashMap::new() };
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
