@@ -3,6 +3,7 @@
 mod checkpoints;
 mod github;
 mod hooks;
+mod resilience;
 mod server;
 mod support;
 mod views;

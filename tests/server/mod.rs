@@ -1,1 +1,12 @@
-//! Tests.
+//! The MCP server, the proxy, settings, sessions and the ledger's files.
+
+mod catalogue;
+mod ledger;
+mod prompts;
+mod protocol;
+mod proxy;
+mod proxy_faults;
+mod proxy_http;
+mod sessions;
+mod settings;
+mod story;

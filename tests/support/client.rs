@@ -190,6 +190,11 @@ impl Server {
         self.unread.drain(..).chain(self.incoming.try_iter()).collect()
     }
 
+    /// Every unread message of a server that has been killed.
+    pub fn last_words(&mut self) -> Vec<Value> {
+        self.unread.drain(..).chain(self.incoming.iter()).collect()
+    }
+
     pub fn stderr(&self) -> String {
         String::from_utf8_lossy(&self.stderr.lock().unwrap()).into_owned()
     }

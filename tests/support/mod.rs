@@ -4,6 +4,7 @@ mod client;
 pub mod fake_github;
 mod repo;
 mod sandbox;
+mod upstream;
 
 use std::time::{Duration, Instant};
 
@@ -11,6 +12,7 @@ pub use client::{Client, Server};
 pub use repo::Repo;
 pub use sandbox::{Run, Sandbox};
 pub use serde_json::{Value, json};
+pub use upstream::{Upstream, mention};
 
 /// Waits for something that happens in the background.
 #[track_caller]
@@ -48,4 +50,10 @@ pub fn assert_generated(relative: &str, expected: &str) {
     }
     let found = std::fs::read_to_string(&path).unwrap_or_default();
     assert!(found == expected, "{relative} is out of date; run the tests with UPDATE_GENERATED=1");
+}
+
+/// Whether a process exists and is no zombie.
+pub fn is_running(pid: impl ToString) -> bool {
+    let listed = std::process::Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()]).output().unwrap();
+    listed.status.success() && !listed.stdout.trim_ascii().starts_with(b"Z")
 }

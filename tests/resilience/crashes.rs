@@ -1,0 +1,204 @@
+//! `kill -9` at a random moment of each operation that writes.
+//!
+//! `WORKTALLY_CRASH_ROUNDS=1000 cargo test crashes` runs the long version.
+
+
+use std::time::{Duration, Instant};
+
+use proptest::prelude::{Rng, RngExt};
+use proptest::test_runner::{RngAlgorithm, TestRng};
+use rustix::process::{Signal, kill_process};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
+
+use super::files;
+use crate::support::*;
+
+const OPERATIONS: usize = 6;
+const WORK: &str = "echo staged > a; git add a; echo unstaged >> a; echo new > new; echo secret > .env; \
+                    rm d/1; chmod +x d/2; ln -s a link; for n in 3 4 5 6 7 8 9; do echo edit >> d/$n; done";
+
+struct Round {
+    repo: Repo,
+    /// None lets the call finish, to learn how long it takes.
+    delay: Option<Duration>,
+    /// Whether the programs that the server started die with it, as in a power cut.
+    kills_children: bool,
+    took: Duration,
+    acknowledged: bool,
+}
+
+impl Round {
+    /// Sends the call and kills the server. Returns the result if it had arrived.
+    fn crash(&mut self, mut server: Server, tool: &str, arguments: Value) -> Option<Value> {
+        let start = Instant::now();
+        let id = server.send("tools/call", json!({"name": tool, "arguments": arguments}));
+        let mut answers = Vec::new();
+        match self.delay {
+            Some(delay) => std::thread::sleep(delay),
+            None => answers.push(server.response(id)),
+        }
+        self.took = start.elapsed();
+        let children = kill(server.pid(), self.kills_children);
+        answers.extend(server.last_words());
+        // The next call comes while orphans may still run; only their folder must outlive them.
+        let sandbox = self.repo.sandbox.clone();
+        std::thread::spawn(move || {
+            eventually("the orphans' end", || !children.iter().any(is_running));
+            drop(sandbox);
+        });
+        let result = answers.into_iter().find(|answer| answer["id"] == id).map(|mut answer| answer["result"].take());
+        assert!(result.as_ref().is_none_or(|result| result["isError"] != true), "{result:?}");
+        self.acknowledged = result.is_some();
+        result.map(|mut result| result["structuredContent"].take())
+    }
+
+    fn worktree_with_work(&self, server: &mut Server) -> (Repo, String) {
+        let tree = self.repo.sandbox.at(&server.call("git_worktree_create", json!({"branch": "f"}))["cwd"]);
+        tree.sh(WORK);
+        let before = files(&tree);
+        (tree, before)
+    }
+}
+
+/// Kills the server, and returns the programs that it was running.
+fn kill(server: u32, with_children: bool) -> Vec<u32> {
+    let signal = |pid: u32, signal| kill_process(rustix::process::Pid::from_raw(pid as i32).unwrap(), signal);
+    signal(server, Signal::STOP).unwrap();
+    let mut system = System::new();
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, ProcessRefreshKind::nothing().without_tasks());
+    let parent = |pid: &Pid| system.process(*pid)?.parent();
+    let descends = |pid: &&Pid| std::iter::successors(parent(pid), parent).any(|above| above.as_u32() == server);
+    let children: Vec<u32> = system.processes().keys().filter(descends).map(|pid| pid.as_u32()).collect();
+    for &child in children.iter().filter(|_| with_children) {
+        let _ = signal(child, Signal::KILL);
+    }
+    signal(server, Signal::KILL).unwrap();
+    children
+}
+
+fn states(server: &mut Server) -> Vec<Value> {
+    each(&server.call("git_ledger", json!({}))["worktrees"], "state")
+}
+
+fn survives(operation: &str, story: fn(&mut Round)) {
+    let rounds = std::env::var("WORKTALLY_CRASH_ROUNDS").map_or(24, |rounds| rounds.parse::<usize>().unwrap());
+    let play = |delay, kills_children| {
+        let repo = Sandbox::new().repo("r");
+        repo.sh("echo .env > .gitignore; mkdir d; for n in $(seq 30); do echo $n > d/$n; done; git add .; git commit -qm d");
+        repo.with_origin();
+        let mut round = Round { repo, delay, kills_children, took: Duration::ZERO, acknowledged: false };
+        story(&mut round);
+        round.repo.sh("git fsck --no-dangling; git fetch -q origin; git commit -qm usable --allow-empty");
+        round
+    };
+    let whole = play(None, false).took;
+    let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]);
+    let mut cut_off = 0;
+    for _ in 0..rounds.div_ceil(OPERATIONS) {
+        let (delay, kills_children) = (whole.mul_f64(random.random_range(0.0..1.1)), random.random());
+        eprintln!("{operation}: killed after {delay:?} of {whole:?}; children too: {kills_children}");
+        cut_off += usize::from(!play(Some(delay), kills_children).acknowledged);
+    }
+    eprintln!("{operation}: {cut_off} calls were cut off before their reply");
+}
+
+#[test]
+fn during_create() {
+    survives("create", |round| {
+        let answer = round.crash(round.repo.serve(), "git_worktree_create", json!({"branch": "f"}));
+        let mut server = round.repo.serve();
+        if answer.is_some() {
+            assert_eq!(states(&mut server), ["active"]);
+        }
+        let tree = round.repo.sandbox.at(&server.call("git_worktree_create", json!({"branch": "f"}))["cwd"]);
+        assert_eq!((files(&tree), tree.sh("git status --porcelain")), (files(&round.repo), String::new()));
+        assert_eq!(states(&mut server), ["active"]);
+        assert_eq!(round.repo.sh("git worktree list").lines().count(), 2);
+    });
+}
+
+#[test]
+fn during_remove() {
+    survives("remove", |round| {
+        let mut server = round.repo.serve();
+        let (tree, before) = round.worktree_with_work(&mut server);
+        let remove = json!({"path": tree.path, "force": true});
+        let answer = round.crash(server, "git_worktree_remove", remove.clone());
+        let mut server = round.repo.serve();
+        if answer.is_none() && tree.has("") {
+            assert_eq!(files(&tree), before);
+            server.call("git_worktree_remove", remove);
+        }
+        assert_eq!(states(&mut server), ["removed"]);
+        server.call("git_worktree_revive", json!({"path": tree.path}));
+        assert_eq!((files(&tree), tree.sh("git show :a")), (before, "staged".to_owned()));
+    });
+}
+
+#[test]
+fn during_revive() {
+    survives("revive", |round| {
+        let mut server = round.repo.serve();
+        let (tree, before) = round.worktree_with_work(&mut server);
+        server.call("git_worktree_remove", json!({"path": tree.path, "force": true}));
+        let answer = round.crash(server, "git_worktree_revive", json!({"path": tree.path}));
+        let mut server = round.repo.serve();
+        if answer.is_none() {
+            server.call("git_worktree_revive", json!({"path": tree.path}));
+        }
+        assert_eq!(states(&mut server), ["active"]);
+        assert_eq!((files(&tree), tree.sh("git show :a")), (before, "staged".to_owned()));
+    });
+}
+
+#[test]
+fn during_capture() {
+    survives("capture", |round| {
+        let (repo, mut server) = (round.repo.clone(), round.repo.serve());
+        let clean = files(&repo);
+        server.call("git_checkpoint_capture", json!({}));
+        repo.sh(WORK);
+        let before = files(&repo);
+        let answer = round.crash(server, "git_checkpoint_capture", json!({}));
+        assert_eq!(files(&repo), before);
+        let mut server = repo.serve();
+        let again = server.call("git_checkpoint_capture", json!({}));
+        repo.sh("rm .env");
+        server.call("git_checkpoint_revert", json!({"to": 0}));
+        assert_eq!(files(&repo), clean);
+        server.call("git_checkpoint_revert", json!({"to": answer.unwrap_or(again)["checkpoint"]["id"]}));
+        repo.sh("echo secret > .env");
+        assert_eq!(files(&repo), before);
+    });
+}
+
+#[test]
+fn during_revert() {
+    survives("revert", |round| {
+        let (repo, mut server) = (round.repo.clone(), round.repo.serve());
+        repo.sh("echo secret > .env");
+        let clean = files(&repo);
+        server.call("git_checkpoint_capture", json!({}));
+        repo.sh(WORK);
+        let before = files(&repo);
+        round.crash(server, "git_checkpoint_revert", json!({"to": 0}));
+        let mut server = repo.serve();
+        server.call("git_checkpoint_revert", json!({"to": 0}));
+        assert_eq!(files(&repo), clean);
+        let ids = each(&server.call("git_checkpoint_list", json!({}))["checkpoints"], "id");
+        let first_safety = ids.iter().rfind(|id| id.as_str().unwrap().starts_with("safety/")).unwrap();
+        server.call("git_checkpoint_revert", json!({"to": first_safety}));
+        assert_eq!(files(&repo), before);
+    });
+}
+
+#[test]
+fn during_a_ledger_write() {
+    survives("ledger", |round| {
+        let answer = round.crash(round.repo.serve_with_silent_upstream("s1"), "fetch", mention(1));
+        round.repo.serve_with_silent_upstream("s1").result("fetch", mention(2));
+        let keys = each(&round.repo.serve().call("git_ledger", json!({}))["prs"], "key");
+        assert_eq!(keys[0], "github.com/a/b#2");
+        assert!(answer.is_none() || keys.len() == 2);
+    });
+}

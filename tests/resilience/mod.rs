@@ -1,0 +1,13 @@
+//! The promise under strain: crashes, crowds and a bad machine.
+
+mod bad_machine;
+mod crashes;
+mod crowds;
+
+use crate::support::Repo;
+
+/// Every file's checksum, with the executable ones and the links marked.
+fn files(folder: &Repo) -> String {
+    folder.sh("find . -name .git -prune -o -type f -exec cksum {} + -o -type l -print | sort; \
+               find . -name .git -prune -o -type f -perm -100 -print | sort")
+}
