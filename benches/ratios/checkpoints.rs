@@ -12,7 +12,11 @@ const RECIPE: &str = "the plain recipe";
 /// `git add -A`, `write-tree`, `commit-tree` and `update-ref`, with a private index that is kept.
 fn recipe(repo: &Repo, index: &str) -> Duration {
     let git = |args: &[&str]| {
-        run(repo.sandbox.command("git", &repo.path).env("GIT_INDEX_FILE", repo.sandbox.path(index)).args(args))
+        run(repo
+            .sandbox
+            .command("git", &repo.path)
+            .env("GIT_INDEX_FILE", repo.sandbox.path(index))
+            .args(args))
     };
     time(|| {
         git(&["add", "-A"]);
@@ -31,7 +35,13 @@ fn capture(server: &mut Server, repo: &Repo, kind: &str, changed: bool) -> Durat
 }
 
 /// Both sides have captured before, and each sees exactly one change, or none.
-fn beside_recipe(server: &mut Server, repo: &Repo, kind: &str, changed: bool, rounds: usize) -> [Duration; 2] {
+fn beside_recipe(
+    server: &mut Server,
+    repo: &Repo,
+    kind: &str,
+    changed: bool,
+    rounds: usize,
+) -> [Duration; 2] {
     let index = format!("index-{}", repo.path.file_name().unwrap_or_default().display());
     recipe(repo, &index);
     call(server, "git_checkpoint_capture", json!({"kind": "step", "cwd": repo.path}));
@@ -74,11 +84,15 @@ pub fn large() {
 fn first_captures(repo: &Repo) {
     let count = RefCell::new(0..);
     let next = || format!("first-{}", count.borrow_mut().next().unwrap_or_default());
-    let ours = |repo: &Repo| call(&mut repo.serve_with(&["--session", &next()]), "git_checkpoint_capture", json!({})).0;
+    let ours = |repo: &Repo| {
+        call(&mut repo.serve_with(&["--session", &next()]), "git_checkpoint_capture", json!({})).0
+    };
     let times = interleave(5, [&mut || ours(repo), &mut || recipe(repo, &next())]);
     report("First capture, 50,000 files, settled", RECIPE, times, Target::Faster(3.0));
 
-    let fresh = || repo.sandbox.at(&repo.call("fresh", "git_worktree_create", json!({"branch": next()})).json()["cwd"]);
+    let fresh = || {
+        repo.sandbox.at(&repo.call("fresh", "git_worktree_create", json!({"branch": next()})).json()["cwd"])
+    };
     let times = interleave(3, [&mut || ours(&fresh()), &mut || recipe(&fresh(), &next())]);
     report("First capture, 50,000 files, fresh worktree", RECIPE, times, Target::Faster(3.0));
     generated::settle(repo);
@@ -126,8 +140,19 @@ fn hook(repo: &Repo) {
 fn idle(server: &Server) {
     std::thread::sleep(Duration::from_secs(1));
     let (megabytes, before) = usage(server);
-    report_in("MB", "Memory of a server that watches 50,000 files", "the limit", [megabytes, 100.0], Target::Within(1.0));
+    report_in(
+        "MB",
+        "Memory of a server that watches 50,000 files",
+        "the limit",
+        [megabytes, 100.0],
+        Target::Within(1.0),
+    );
     std::thread::sleep(Duration::from_secs(5));
     let used = usage(server).1 - before;
-    report("CPU time of that server in 5 idle seconds", "one clock tick", [used, Duration::from_millis(10)], Target::Within(1.0));
+    report(
+        "CPU time of that server in 5 idle seconds",
+        "one clock tick",
+        [used, Duration::from_millis(10)],
+        Target::Within(1.0),
+    );
 }

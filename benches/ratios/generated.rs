@@ -9,7 +9,14 @@ pub const SMALL: usize = 1_000;
 pub const LARGE: usize = 50_000;
 
 pub fn file(number: usize) -> PathBuf {
-    format!("src{}/module{}/part{}/file{}.txt", number / 8000, number / 400 % 20, number / 20 % 20, number % 20).into()
+    format!(
+        "src{}/module{}/part{}/file{}.txt",
+        number / 8000,
+        number / 400 % 20,
+        number / 20 % 20,
+        number % 20
+    )
+    .into()
 }
 
 pub fn repository(sandbox: &Sandbox, name: &str, files: usize) -> Repo {

@@ -11,9 +11,16 @@ pub fn run() {
     let (mut ours, mut theirs) = (2.., 2..);
     let times = interleave(
         41,
-        [&mut || open_pr(&long, ours.next().unwrap_or_default()), &mut || open_pr(&empty, theirs.next().unwrap_or_default())],
+        [&mut || open_pr(&long, ours.next().unwrap_or_default()), &mut || {
+            open_pr(&empty, theirs.next().unwrap_or_default())
+        }],
     );
-    report("Hook that records a PR, ledger of 100,000 records", "an empty ledger", times, Target::Within(2.0));
+    report(
+        "Hook that records a PR, ledger of 100,000 records",
+        "an empty ledger",
+        times,
+        Target::Within(2.0),
+    );
 
     let [many, few] = [5000, 500].map(with_sessions);
     let list = |repo: &Repo| time(|| drop(repo.cli(&["sessions"]).ok()));
@@ -38,7 +45,8 @@ fn with_one_pr() -> (Repo, String) {
     let repo = Sandbox::new().repo("r");
     open_pr(&repo, 1);
     let ledger = repo.sandbox.ledger_text();
-    let record = ledger.lines().find(|line| line.contains(r#""kind":"pr""#)).expect("the hook recorded it").to_owned();
+    let record =
+        ledger.lines().find(|line| line.contains(r#""kind":"pr""#)).expect("the hook recorded it").to_owned();
     (repo, record)
 }
 
@@ -49,7 +57,8 @@ fn renumbered(record: &str, number: usize) -> String {
 fn with_records(count: usize) -> Repo {
     let (repo, record) = with_one_pr();
     let file = std::fs::read_dir(repo.sandbox.home().join("sessions")).into_iter().flatten().flatten().next();
-    let mut file = std::fs::File::options().append(true).open(file.expect("a ledger").path()).expect("it opens");
+    let mut file =
+        std::fs::File::options().append(true).open(file.expect("a ledger").path()).expect("it opens");
     let records: String = (0..count).map(|number| renumbered(&record, 1000 + number)).collect();
     file.write_all(records.as_bytes()).and_then(|()| file.sync_all()).expect("it is written");
     repo
@@ -60,7 +69,10 @@ fn with_sessions(count: usize) -> Repo {
     for number in 1..count {
         let first = json!({"v": 1, "kind": "session", "id": format!("s{number}"), "repo": repo.path, "at": "2026-01-01T00:00:00Z"});
         let records: String = (0..5).map(|pr| renumbered(&record, number * 5 + pr)).collect();
-        repo.sandbox.write(repo.sandbox.home().join(format!("sessions/s{number}.jsonl")), format!("{first}\n{records}"));
+        repo.sandbox.write(
+            repo.sandbox.home().join(format!("sessions/s{number}.jsonl")),
+            format!("{first}\n{records}"),
+        );
     }
     repo
 }

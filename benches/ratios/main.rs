@@ -6,7 +6,6 @@
 
 mod checkpoints;
 mod generated;
-mod github;
 mod ledger;
 mod measure;
 mod server;
@@ -19,14 +18,15 @@ const GROUPS: &[(&str, fn())] = &[
     ("checkpoints-small", checkpoints::small),
     ("checkpoints-large", checkpoints::large),
     ("worktrees", worktrees::run),
-    ("github", github::run),
     ("server", server::run),
     ("ledger", ledger::run),
 ];
 
 fn main() {
     let words: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    println!("| Work | Beside | Ours | Theirs | Ratio | Target | Met |\n| --- | --- | ---: | ---: | ---: | --- | --- |");
+    println!(
+        "| Work | Beside | Ours | Theirs | Ratio | Target | Met |\n| --- | --- | ---: | ---: | ---: | --- | --- |"
+    );
     for (name, run) in GROUPS {
         if words.is_empty() || words.iter().any(|word| name.contains(word)) {
             run();

@@ -42,7 +42,8 @@ pub fn report(work: &str, beside: &str, [ours, theirs]: [Duration; 2], target: T
 }
 
 pub fn report_in(unit: &str, work: &str, beside: &str, [ours, theirs]: [f64; 2], target: Target) {
-    let (faster, within) = (format!("{:.1}× faster", theirs / ours), format!("{:.2}× as much", ours / theirs));
+    let (faster, within) =
+        (format!("{:.1}× faster", theirs / ours), format!("{:.2}× as much", ours / theirs));
     let verdict = |met: bool| if met { "yes" } else { "**no**" };
     let (ratio, target, met) = match target {
         Target::Faster(times) => (faster, format!("{times}× faster"), verdict(theirs / ours >= times)),
@@ -75,7 +76,7 @@ pub fn call(server: &mut Server, tool: &str, arguments: Value) -> (Duration, Val
 
 /// Resident memory in MB, and the CPU time used so far.
 pub fn usage(server: &Server) -> (f64, Duration) {
-    let (mut system, pid) = (System::new(), Pid::from_u32(server.pid()));
+    let (mut system, pid) = (System::new().expect("processes can be read"), Pid::from_u32(server.pid()));
     system.refresh_processes(ProcessesToUpdate::Some(&[pid]), false);
     let process = system.process(pid).expect("the server runs");
     (process.memory() as f64 / 1e6, Duration::from_millis(process.accumulated_cpu_time()))

@@ -12,7 +12,13 @@ pub fn run() {
     let quick = [env!("CARGO_BIN_EXE_worktally"), "serve", "--session", "upstream"];
     proxied(&repo, "another worktally", &quick, "git_ledger", json!({}));
     let Some(peer) = peer("mcp-server-git") else { return };
-    proxied(&repo, "mcp-server-git", &[&peer.to_string_lossy()], "git_status", json!({"repo_path": repo.path}));
+    proxied(
+        &repo,
+        "mcp-server-git",
+        &[&peer.to_string_lossy()],
+        "git_status",
+        json!({"repo_path": repo.path}),
+    );
 
     let (mut our_memory, mut their_memory) = (0.0, 0.0);
     let mut ours = || start(repo.sandbox.worktally(&repo.path, &["serve"]), &mut our_memory);
@@ -24,7 +30,8 @@ pub fn run() {
 
 fn start(command: Command, memory: &mut f64) -> Duration {
     let mut server = None;
-    let elapsed = time(|| assert!(!server.insert(Server::start(command, Client::default())).tools().is_empty()));
+    let elapsed =
+        time(|| assert!(!server.insert(Server::start(command, Client::default())).tools().is_empty()));
     std::thread::sleep(Duration::from_millis(200));
     *memory = server.as_ref().map_or(0.0, |server| usage(server).0);
     elapsed

@@ -66,7 +66,8 @@ fn create_and_remove(repo: &Repo) {
 
 fn list(repo: &Repo, files: &str) {
     let mut server = repo.serve_with(&["--session", files]);
-    let trees: Vec<Repo> = (0..20).map(|number| create(&mut server, repo, &format!("listed-{number}")).1).collect();
+    let trees: Vec<Repo> =
+        (0..20).map(|number| create(&mut server, repo, &format!("listed-{number}")).1).collect();
     let mut compare = |age: &str, rounds: usize| {
         let mut ours = || {
             let (elapsed, listed) = call(&mut server, "git_worktree_list", json!({}));
@@ -75,7 +76,12 @@ fn list(repo: &Repo, files: &str) {
         };
         let mut theirs = || trees.iter().map(|tree| git(tree, &["status", "--porcelain"])).sum();
         let times = interleave(rounds, [&mut ours, &mut theirs]);
-        report(&format!("List 20 worktrees, {files} files, {age}"), "`git status` in each", times, Target::Faster(1.3));
+        report(
+            &format!("List 20 worktrees, {files} files, {age}"),
+            "`git status` in each",
+            times,
+            Target::Faster(1.3),
+        );
     };
     compare("fresh", 1);
     rest(repo);

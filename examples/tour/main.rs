@@ -78,8 +78,14 @@ impl Scene<'_> {
     /// Sees none of the user's settings or tokens.
     fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.folder).env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-        command.env("HOME", self.folder).env("GH_TOKEN", "dummy").env("WORKTALLY_GITHUB_API_URL", &self.api_url);
+        command
+            .current_dir(self.folder)
+            .env_clear()
+            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        command
+            .env("HOME", self.folder)
+            .env("GH_TOKEN", "dummy")
+            .env("WORKTALLY_GITHUB_API_URL", &self.api_url);
         command
     }
 

@@ -11,7 +11,11 @@ use crate::Result;
 struct GitHub;
 
 impl ServerHandler for GitHub {
-    async fn call_tool(&self, _: CallToolRequestParams, _: RequestContext<RoleServer>) -> std::result::Result<CallToolResponse, ErrorData> {
+    async fn call_tool(
+        &self,
+        _: CallToolRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> std::result::Result<CallToolResponse, ErrorData> {
         let created = json!({"id": "1", "url": "https://github.com/acme/api/pull/12"});
         Ok(CallToolResult::success(vec![ContentBlock::text(created.to_string())]).into())
     }

@@ -122,7 +122,8 @@ impl Hook {
         // Claude Code reports the folder that a command ended in.
         let folder: PathBuf = note.map_or_else(|| session.folder.clone(), |note| note.folder);
         if !served {
-            let observe = |finished: &Finished<'_>| ops::observe::hooked(&self.call, &tool.start(&folder), finished);
+            let observe =
+                |finished: &Finished<'_>| ops::observe::hooked(&self.call, &tool.start(&folder), finished);
             self.survive(tool.as_finished(outcome, observe));
         }
         if tool.isolated_prompt().is_some() {

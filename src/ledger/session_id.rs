@@ -22,7 +22,8 @@ impl SessionId {
 
     /// A readable start, then a digest that keeps ids apart where names ignore letter case.
     pub fn file_stem(&self) -> String {
-        let is_stem = |stem: &&str| stem.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+        let is_stem =
+            |stem: &&str| stem.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
         if let Some(stem) = self.0.strip_prefix(DAMAGED).filter(is_stem) {
             return stem.to_owned();
         }

@@ -88,7 +88,12 @@ impl Handler {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        let mut capabilities = ServerCapabilities::builder().enable_tools().enable_prompts().enable_resources().enable_resources_subscribe().build();
+        let mut capabilities = ServerCapabilities::builder()
+            .enable_tools()
+            .enable_prompts()
+            .enable_resources()
+            .enable_resources_subscribe()
+            .build();
         capabilities.prompts.take_if(|_| prompts::offered(&self.service.catalogue).next().is_none());
         capabilities.resources.take_if(|_| !self.service.offers_ledger());
         let mut info = ServerConfig::new(capabilities);
@@ -104,7 +109,11 @@ impl ServerHandler for Handler {
         info
     }
 
-    async fn list_tools(&self, _: Option<PaginatedRequestParams>, context: Context) -> Result<ListToolsResult, ErrorData> {
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Result<ListToolsResult, ErrorData> {
         // Every client lists the tools as its session starts, whichever protocol it speaks.
         let (service, request) = (self.service.clone(), request(&context, None));
         tokio::task::spawn_blocking(move || service.call(request).map(drop));
@@ -135,30 +144,49 @@ impl ServerHandler for Handler {
         typed(result).map(CallToolResponse::Complete)
     }
 
-    async fn list_prompts(&self, _: Option<PaginatedRequestParams>, _: Context) -> Result<ListPromptsResult, ErrorData> {
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: Context,
+    ) -> Result<ListPromptsResult, ErrorData> {
         let prompts = prompts::offered(&self.service.catalogue).map(|prompt| {
-            let argument = prompt.argument.map(|(name, about)| vec![PromptArgument::new(name).with_description(about)]);
+            let argument =
+                prompt.argument.map(|(name, about)| vec![PromptArgument::new(name).with_description(about)]);
             Prompt::new(prompt.name, Some(prompt.description), argument)
         });
         Ok(ListPromptsResult::with_all_items(prompts.collect()))
     }
 
-    async fn get_prompt(&self, params: GetPromptRequestParams, _: Context) -> Result<GetPromptResponse, ErrorData> {
+    async fn get_prompt(
+        &self,
+        params: GetPromptRequestParams,
+        _: Context,
+    ) -> Result<GetPromptResponse, ErrorData> {
         let prompt = prompts::offered(&self.service.catalogue).find(|prompt| prompt.name == params.name);
-        let prompt = prompt.ok_or_else(|| ErrorData::invalid_params("there is no such prompt; see prompts/list", None))?;
+        let prompt = prompt
+            .ok_or_else(|| ErrorData::invalid_params("there is no such prompt; see prompts/list", None))?;
         let value = prompt.argument.and_then(|(name, _)| params.arguments.as_ref()?.get(name)?.as_str());
         let message = PromptMessage::new_text(Role::User, prompt.text(value));
         Ok(GetPromptResult::new(vec![message]).with_description(prompt.description).into())
     }
 
-    async fn list_resources(&self, _: Option<PaginatedRequestParams>, _: Context) -> Result<ListResourcesResult, ErrorData> {
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: Context,
+    ) -> Result<ListResourcesResult, ErrorData> {
         let ledger = self.service.offers_ledger().then(resource::definition);
         Ok(ListResourcesResult::with_all_items(ledger.into_iter().map(typed).collect::<Result<_, _>>()?))
     }
 
-    async fn read_resource(&self, params: ReadResourceRequestParams, context: Context) -> Result<ReadResourceResponse, ErrorData> {
+    async fn read_resource(
+        &self,
+        params: ReadResourceRequestParams,
+        context: Context,
+    ) -> Result<ReadResourceResponse, ErrorData> {
         self.expect_ledger(&params.uri)?;
-        typed(self.run(&context, None, resource::read).await.map_err(internal)?).map(ReadResourceResponse::Complete)
+        typed(self.run(&context, None, resource::read).await.map_err(internal)?)
+            .map(ReadResourceResponse::Complete)
     }
 
     async fn subscribe(&self, params: SubscribeRequestParams, context: Context) -> Result<(), ErrorData> {
@@ -168,7 +196,10 @@ impl ServerHandler for Handler {
         subscription.spawn(async move {
             loop {
                 changes.next().await;
-                let _ = context.peer.notify_resource_updated(ResourceUpdatedNotificationParam::new(resource::URI)).await;
+                let _ = context
+                    .peer
+                    .notify_resource_updated(ResourceUpdatedNotificationParam::new(resource::URI))
+                    .await;
             }
         });
         *self.subscription.lock().await = subscription;

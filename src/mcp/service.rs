@@ -68,7 +68,9 @@ impl Service {
             "tools/call" => self.catalogue.has(name),
             "prompts/get" => prompts::offered(&self.catalogue).any(|prompt| prompt.name == name),
             "resources/read" | "resources/subscribe" | "resources/unsubscribe" => is_ledger(&params["uri"]),
-            "subscriptions/listen" => params["notifications"]["resourceSubscriptions"].as_array().is_some_and(|uris| uris.iter().any(is_ledger)),
+            "subscriptions/listen" => params["notifications"]["resourceSubscriptions"]
+                .as_array()
+                .is_some_and(|uris| uris.iter().any(is_ledger)),
             _ => false,
         }
     }

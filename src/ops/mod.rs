@@ -20,5 +20,5 @@ mod tool;
 pub mod worktree;
 
 pub use arguments::{CLIENT_ADDED, Name, NumberOrText};
-pub use call::{Call, Progress, Upstream};
+pub use call::{Call, Upstream};
 pub use tool::{AnyTool, Effect, Reach, Reply, Tool};

@@ -2,7 +2,8 @@
 
 use super::{Phrase, Tone};
 use crate::error::Error;
-use crate::ops::checkpoint::{FileChange, LineKind, diff};
+use crate::ops::checkpoint::hunks::LineKind;
+use crate::ops::checkpoint::{FileChange, diff};
 use crate::text;
 
 const MOST_FILES: usize = 300;

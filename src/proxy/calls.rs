@@ -27,7 +27,13 @@ pub struct Reader {
 }
 
 /// Records what a finished call touched. A failure here never reaches the call.
-pub async fn observe(service: &Arc<Service>, host: &str, client: Client, mut request: Value, response: &Value) {
+pub async fn observe(
+    service: &Arc<Service>,
+    host: &str,
+    client: Client,
+    mut request: Value,
+    response: &Value,
+) {
     let result = &response["result"];
     if result["resultType"] == "input_required" {
         return;
@@ -35,7 +41,12 @@ pub async fn observe(service: &Arc<Service>, host: &str, client: Client, mut req
     let (output, is_error) = (merge::text_of(result), !result.is_object() || result["isError"] == true);
     let params = request["params"].take();
     let tool = text::shorten(params["name"].as_str().unwrap_or_default(), 256);
-    let finished = Finished { tool: Tool::GitHub { host, name: &tool }, input: &params["arguments"], output: &output, is_error };
+    let finished = Finished {
+        tool: Tool::GitHub { host, name: &tool },
+        input: &params["arguments"],
+        output: &output,
+        is_error,
+    };
     let sightings = observer::observe(&finished, &|_| None);
     if sightings.is_empty() {
         return;
@@ -65,7 +76,8 @@ pub async fn definition(upstream: &Upstream, name: &str) -> Result<Option<Value>
 
 impl Reader {
     async fn read(&self, name: &str, arguments: Value) -> Result<String> {
-        let failed = |code: Code, problem: String| Error::new(code, problem, "set GH_TOKEN, or run `gh auth login`");
+        let failed =
+            |code: Code, problem: String| Error::new(code, problem, "set GH_TOKEN, or run `gh auth login`");
         // Also tells an HTTP upstream's link which arguments go in headers.
         if definition(&self.upstream, name).await?.is_none() {
             return Err(failed(Code::NotFound, format!("the upstream server has no tool {name}")));
@@ -73,9 +85,13 @@ impl Reader {
         let request = self.upstream.own_request("tools/call", json!({"name": name, "arguments": arguments}));
         let response = self.upstream.request(request).await?;
         let result = &response["result"];
-        let said = response["error"]["message"].as_str().map_or_else(|| merge::text_of(result), str::to_owned);
+        let said =
+            response["error"]["message"].as_str().map_or_else(|| merge::text_of(result), str::to_owned);
         if !result.is_object() || result["isError"] == true || result["resultType"] == "input_required" {
-            return Err(failed(Code::GithubFailed, format!("the upstream's {name} failed: {}", text::one_line(&said, 300))));
+            return Err(failed(
+                Code::GithubFailed,
+                format!("the upstream's {name} failed: {}", text::one_line(&said, 300)),
+            ));
         }
         Ok(said)
     }

@@ -23,9 +23,13 @@ pub enum Endpoint {
 impl Endpoint {
     pub fn http(url: &str) -> Result<Self> {
         let hint = "give an https URL, such as https://api.githubcopilot.com/mcp/";
-        let url = Url::parse(url.trim()).map_err(|cause| Error::invalid(format!("the upstream's URL is wrong: {cause}"), hint))?;
+        let url = Url::parse(url.trim())
+            .map_err(|cause| Error::invalid(format!("the upstream's URL is wrong: {cause}"), hint))?;
         if !url.username().is_empty() || url.password().is_some() {
-            return Err(Error::invalid("the upstream's URL holds a credential", "put it in WORKTALLY_UPSTREAM_TOKEN"));
+            return Err(Error::invalid(
+                "the upstream's URL holds a credential",
+                "put it in WORKTALLY_UPSTREAM_TOKEN",
+            ));
         }
         if url.scheme() != "https" && !(url.scheme() == "http" && http::is_loopback(&url)) {
             return Err(Error::invalid("plain http is for loopback only", hint));
@@ -36,7 +40,11 @@ impl Endpoint {
     /// The GitHub host whose pull requests the upstream's calls name.
     pub(super) fn github_host(&self) -> String {
         let named = std::env::var("GITHUB_HOST").unwrap_or_default();
-        let named = named.rsplit("://").next().and_then(|rest| rest.split('/').next()).filter(|host| !host.is_empty());
+        let named = named
+            .rsplit("://")
+            .next()
+            .and_then(|rest| rest.split('/').next())
+            .filter(|host| !host.is_empty());
         let hosted = match self {
             Self::Http(url) => http::hosted_for(url),
             Self::Command(_) => None,
@@ -57,9 +65,14 @@ fn spawn(argv: &[OsString]) -> Result<(Link, Arc<Group>)> {
     let failed = |cause: std::io::Error| {
         // Only the program is named: its arguments may hold a token.
         let message = format!("cannot start the upstream {:?}: {cause}", argv[0]);
-        Error::new(Code::UpstreamFailed, message, "check the command after `--` in the server's configuration")
+        Error::new(
+            Code::UpstreamFailed,
+            message,
+            "check the command after `--` in the server's configuration",
+        )
     };
-    let ((its_stdin, writer), (reader, its_stdout)) = (std::io::pipe().map_err(failed)?, std::io::pipe().map_err(failed)?);
+    let ((its_stdin, writer), (reader, its_stdout)) =
+        (std::io::pipe().map_err(failed)?, std::io::pipe().map_err(failed)?);
     let mut command = Command::new(&argv[0]);
     command.args(&argv[1..]).process_group(0).stdin(its_stdin).stdout(its_stdout).stderr(Stdio::inherit());
     let mut child = command.spawn().map_err(failed)?;

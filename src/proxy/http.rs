@@ -60,7 +60,13 @@ pub async fn connect(url: &Url, home: &Home) -> Result<Link> {
     let builder = crate::github::http_client();
     let client = if is_loopback(url) { builder.no_proxy() } else { builder }.build().map_err(unreachable)?;
     let (link, Link { outgoing: deliver, incoming: mut queue }) = Link::pair();
-    let remote = Arc::new(Remote { url: url.clone(), client, token: token(url, home).await?, deliver, learnt: Mutex::default() });
+    let remote = Arc::new(Remote {
+        url: url.clone(),
+        client,
+        token: token(url, home).await?,
+        deliver,
+        learnt: Mutex::default(),
+    });
     tokio::spawn(async move {
         let mut posts: JoinSet<Result<(), Expired>> = JoinSet::new();
         let mut stateless_calls: HashMap<Value, AbortHandle> = HashMap::new();
@@ -95,7 +101,9 @@ pub async fn connect(url: &Url, home: &Home) -> Result<Link> {
 async fn token(url: &Url, home: &Home) -> Result<Option<SecretString>> {
     let named = std::env::var("WORKTALLY_UPSTREAM_TOKEN").ok().filter(|token| !token.trim().is_empty());
     match (named, hosted_for(url).map(str::to_owned), home.clone()) {
-        (None, Some(host), home) => tokio::task::spawn_blocking(move || crate::accounts::token(&home, &host)).await.unwrap_or(Ok(None)),
+        (None, Some(host), home) => tokio::task::spawn_blocking(move || crate::accounts::token(&home, &host))
+            .await
+            .unwrap_or(Ok(None)),
         (named, ..) => Ok(named.map(|token| token.trim().into())),
     }
 }
@@ -137,7 +145,11 @@ impl Remote {
         let body = response.bytes_stream().map_err(unreachable).map(|chunk| {
             let chunk = chunk?;
             if unparsed.fetch_add(chunk.len(), std::sync::atomic::Ordering::Relaxed) > wire::MESSAGE_BYTES {
-                return Err(Error::new(Code::TooLarge, "the upstream's answer is over 16 MiB", "ask for less at a time"));
+                return Err(Error::new(
+                    Code::TooLarge,
+                    "the upstream's answer is over 16 MiB",
+                    "ask for less at a time",
+                ));
             }
             Ok(chunk)
         });
@@ -160,7 +172,9 @@ impl Remote {
         let (mut learnt, result) = (self.learnt(), &message["result"]);
         learnt.version = result["protocolVersion"].as_str().map(str::to_owned).or(learnt.version.take());
         for tool in result["tools"].as_array().into_iter().flatten() {
-            learnt.input_schemas.extend(tool["name"].as_str().map(|name| (name.to_owned(), tool["inputSchema"].clone())));
+            learnt
+                .input_schemas
+                .extend(tool["name"].as_str().map(|name| (name.to_owned(), tool["inputSchema"].clone())));
         }
         let answers = wire::is_response(&message) && !id.is_null() && message["id"] == *id;
         let _ = self.deliver.send(message);
@@ -168,7 +182,10 @@ impl Remote {
     }
 
     fn request(&self, method: Method) -> RequestBuilder {
-        let mut request = self.client.request(method, self.url.clone()).header(ACCEPT, format!("application/json, {EVENTS}"));
+        let mut request = self
+            .client
+            .request(method, self.url.clone())
+            .header(ACCEPT, format!("application/json, {EVENTS}"));
         let learnt = self.learnt();
         for (name, value) in [(SESSION, &learnt.session), ("mcp-protocol-version", &learnt.version)] {
             if let Some(value) = value {
@@ -186,7 +203,8 @@ impl Remote {
         let Some(version) = stateless_version(message) else { return request };
         let params = &message["params"];
         let name = ["name", "uri", "taskId"].into_iter().find_map(|key| params.get(key));
-        let mut headers = vec![("mcp-protocol-version".to_owned(), version), ("mcp-method".to_owned(), &message["method"])];
+        let mut headers =
+            vec![("mcp-protocol-version".to_owned(), version), ("mcp-method".to_owned(), &message["method"])];
         headers.extend(name.map(|name| ("mcp-name".to_owned(), name)));
         if let Some(schema) = self.learnt().input_schemas.get(params["name"].as_str().unwrap_or_default()) {
             mirrored(schema, &params["arguments"], &mut headers);
@@ -216,15 +234,19 @@ fn mirrored<'a>(schema: &Value, arguments: &'a Value, headers: &mut Vec<(String,
 
 fn header_value(value: &Value) -> String {
     let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let is_plain = text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) && text.trim() == text && !text.starts_with("=?base64?");
+    let is_plain = text.bytes().all(|byte| (b' '..=b'~').contains(&byte))
+        && text.trim() == text
+        && !text.starts_with("=?base64?");
     if is_plain { text } else { format!("=?base64?{}?=", BASE64_STANDARD.encode(text)) }
 }
 
 fn refusal(status: Option<StatusCode>) -> Error {
     match status {
-        Some(status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)) => {
-            Error::new(Code::NotAuthenticated, format!("the upstream answered {status}"), "set WORKTALLY_UPSTREAM_TOKEN")
-        }
+        Some(status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)) => Error::new(
+            Code::NotAuthenticated,
+            format!("the upstream answered {status}"),
+            "set WORKTALLY_UPSTREAM_TOKEN",
+        ),
         Some(status) if !status.is_success() => broken(&format!("it answered {status}")),
         _ => broken(&"it ended its reply without an answer"),
     }

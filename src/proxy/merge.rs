@@ -3,8 +3,14 @@
 use serde_json::{Value, json};
 
 /// Session ids and local paths that clients put in `_meta`; they are no business of the upstream.
-const PRIVATE_META: &[&str] =
-    &["sessionId", "threadId", "windowId", "x-codex-turn-metadata", "vscode.conversationId", "ai.opencode/sessionID"];
+const PRIVATE_META: &[&str] = &[
+    "sessionId",
+    "threadId",
+    "windowId",
+    "x-codex-turn-metadata",
+    "vscode.conversationId",
+    "ai.opencode/sessionID",
+];
 
 /// The field of a list method's result, and the field that identifies its items.
 pub fn list_fields(method: &str) -> Option<(&'static str, &'static str)> {
@@ -19,7 +25,8 @@ pub fn list_fields(method: &str) -> Option<(&'static str, &'static str)> {
 
 /// A client's message as the upstream may see it.
 pub fn outbound(mut message: Value) -> Value {
-    for (pointer, keys) in [("/params/_meta", PRIVATE_META), ("/params/arguments", crate::ops::CLIENT_ADDED)] {
+    for (pointer, keys) in [("/params/_meta", PRIVATE_META), ("/params/arguments", crate::ops::CLIENT_ADDED)]
+    {
         if let Some(Value::Object(fields)) = message.pointer_mut(pointer) {
             fields.retain(|key, _| !keys.contains(&key.as_str()));
         }
@@ -29,10 +36,13 @@ pub fn outbound(mut message: Value) -> Value {
 
 /// The result of `initialize` or `server/discover`. `theirs` is null while the upstream is down.
 pub fn greeting(mut ours: Value, theirs: &Value) -> Value {
-    if let (Some(Value::Array(versions)), Some(spoken)) = (ours.get_mut("supportedVersions"), theirs["supportedVersions"].as_array()) {
+    if let (Some(Value::Array(versions)), Some(spoken)) =
+        (ours.get_mut("supportedVersions"), theirs["supportedVersions"].as_array())
+    {
         versions.retain(|version| spoken.contains(version));
     }
-    let instructions: Vec<&str> = [&ours, theirs].into_iter().filter_map(|side| side["instructions"].as_str()).collect();
+    let instructions: Vec<&str> =
+        [&ours, theirs].into_iter().filter_map(|side| side["instructions"].as_str()).collect();
     if !instructions.is_empty() {
         ours["instructions"] = instructions.join("\n\n").into();
     }
@@ -59,7 +69,8 @@ pub fn is_read_only(tool: &Value) -> bool {
 /// All the text of a tool's result.
 pub fn text_of(result: &Value) -> String {
     let blocks = result["content"].as_array().into_iter().flatten();
-    let texts: Vec<&str> = blocks.filter_map(|block| block["text"].as_str().or(block["resource"]["text"].as_str())).collect();
+    let texts: Vec<&str> =
+        blocks.filter_map(|block| block["text"].as_str().or(block["resource"]["text"].as_str())).collect();
     match result.get("structuredContent") {
         Some(structured) if texts.is_empty() => structured.to_string(),
         _ => texts.join("\n"),

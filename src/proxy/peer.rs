@@ -23,7 +23,10 @@ struct State {
 
 impl Peer {
     /// `unasked` receives the server's notifications and its own requests.
-    pub fn start(Link { outgoing, mut incoming }: Link, unasked: impl Fn(Value) + Send + 'static) -> Arc<Self> {
+    pub fn start(
+        Link { outgoing, mut incoming }: Link,
+        unasked: impl Fn(Value) + Send + 'static,
+    ) -> Arc<Self> {
         let state = Mutex::new(State { outgoing: Some(outgoing), waiting: HashMap::new() });
         let peer = Arc::new(Self { state, heard: watch::Sender::new(()) });
         let pump = peer.clone();

@@ -57,7 +57,11 @@ pub fn start(endpoint: Endpoint, service: Arc<Service>, own: Link) -> Link {
             let _ = to_client.send(message);
         }
     }));
-    let reader = calls::Reader { upstream: upstream.clone(), host: host.clone(), runtime: tokio::runtime::Handle::current() };
+    let reader = calls::Reader {
+        upstream: upstream.clone(),
+        host: host.clone(),
+        runtime: tokio::runtime::Handle::current(),
+    };
     let _ = service.upstream.set(Arc::new(reader));
     let router = Arc::new(Router { service, client, own, upstream, host, started: Instant::now(), state });
     tokio::spawn(async move {
@@ -87,7 +91,8 @@ impl Router {
                 self.own.send(message.clone());
             }
             let is_cancellation = message["method"] == "notifications/cancelled";
-            let _cancels = is_cancellation.then(|| lock(&self.state).running.remove(&message["params"]["requestId"]));
+            let _cancels =
+                is_cancellation.then(|| lock(&self.state).running.remove(&message["params"]["requestId"]));
             self.upstream.notify(merge::outbound(message)).await;
         }
     }
@@ -102,7 +107,9 @@ impl Router {
             match (method.as_str(), merge::list_fields(&method)) {
                 ("initialize" | "server/discover", _) => self.greet(request).await,
                 (_, Some(fields)) => self.list(request, fields).await,
-                ("subscriptions/listen", _) if self.service.owns(&request) => self.listen_to_both(request).await,
+                ("subscriptions/listen", _) if self.service.owns(&request) => {
+                    self.listen_to_both(request).await
+                }
                 _ if self.service.owns(&request) => self.own.request(request).await.ok(),
                 _ => Some(self.forward(request).await),
             }
@@ -134,7 +141,8 @@ impl Router {
             },
             Err(error) => Err(error),
         };
-        let stateless_client = request["params"]["_meta"]["io.modelcontextprotocol/clientInfo"]["name"].as_str();
+        let stateless_client =
+            request["params"]["_meta"]["io.modelcontextprotocol/clientInfo"]["name"].as_str();
         Some(match outcome {
             Ok(response) => {
                 let client = Client::named(stateless_client.unwrap_or(&lock(&self.state).client_name));
@@ -153,7 +161,9 @@ impl Router {
 
     async fn permit(&self, request: &Value) -> Result<()> {
         let name = request["params"]["name"].as_str().unwrap_or_default();
-        if !self.service.read_only || calls::definition(&self.upstream, name).await?.is_some_and(|tool| merge::is_read_only(&tool)) {
+        if !self.service.read_only
+            || calls::definition(&self.upstream, name).await?.is_some_and(|tool| merge::is_read_only(&tool))
+        {
             return Ok(());
         }
         let message = format!("{:?} is not a read-only tool", crate::text::shorten(name, 64));
@@ -170,12 +180,18 @@ impl Router {
             // Not known to be stateless, so the client is sent on to `initialize`. Passing on
             // "unsupported version" instead would make Codex start the server twice.
             Some(Ok(_)) | None if is_discover => {
-                let error = Error::new(Code::UpstreamFailed, "the upstream does not answer server/discover", "send initialize");
+                let error = Error::new(
+                    Code::UpstreamFailed,
+                    "the upstream does not answer server/discover",
+                    "send initialize",
+                );
                 return Some(wire::failure(&request["id"], wire::METHOD_NOT_FOUND, &error));
             }
             _ => Value::Null,
         };
-        if let (Some(version), Some(asked)) = (theirs["result"].get("protocolVersion"), request.pointer_mut("/params/protocolVersion")) {
+        if let (Some(version), Some(asked)) =
+            (theirs["result"].get("protocolVersion"), request.pointer_mut("/params/protocolVersion"))
+        {
             asked.clone_from(version);
         }
         let mut response = self.own.request(request).await.ok()?;
@@ -211,12 +227,14 @@ impl Router {
     /// Asks the upstream, but never keeps the client waiting for it longer than a start may take.
     /// If the answer comes later, the client is told to list the tools again.
     async fn ask_in_time(self: &Arc<Self>, request: &Value, at_least: Duration) -> Option<Result<Value>> {
-        let deadline = (self.started + STARTUP.min(self.upstream.patience / 2)).max(Instant::now() + at_least);
+        let deadline =
+            (self.started + STARTUP.min(self.upstream.patience / 2)).max(Instant::now() + at_least);
         let (router, request) = (self.clone(), merge::outbound(request.clone()));
         let (in_time, answer) = oneshot::channel();
         tokio::spawn(async move {
             let lists_tools = request["method"] == "tools/list";
-            let answer = router.upstream.request(request).await.inspect_err(|error| tracing::warn!("{error}"));
+            let answer =
+                router.upstream.request(request).await.inspect_err(|error| tracing::warn!("{error}"));
             if let (Err(Ok(_)), true) = (in_time.send(answer), lists_tools) {
                 router.announce_tools();
             }
@@ -229,7 +247,9 @@ impl Router {
     }
 
     async fn listen_to_both(&self, request: Value) -> Option<Value> {
-        lock(&self.state).shared_subscriptions.insert(request["id"].clone(), request["params"]["notifications"].clone());
+        lock(&self.state)
+            .shared_subscriptions
+            .insert(request["id"].clone(), request["params"]["notifications"].clone());
         let ours = self.own.request(request.clone());
         let _theirs = self.upstream.send_if(merge::outbound(request), || true).await;
         ours.await.ok()
@@ -248,7 +268,10 @@ fn from_own(mut message: Value, state: &State) -> Value {
 
 /// What the shared subscription asked for, if `message` acknowledges one.
 fn acknowledged<'a>(message: &Value, state: &'a State) -> Option<&'a Value> {
-    state.shared_subscriptions.get(&message["params"]["_meta"][SUBSCRIPTION]).filter(|_| message["method"] == ACKNOWLEDGED)
+    state
+        .shared_subscriptions
+        .get(&message["params"]["_meta"][SUBSCRIPTION])
+        .filter(|_| message["method"] == ACKNOWLEDGED)
 }
 
 fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {

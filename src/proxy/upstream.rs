@@ -55,7 +55,8 @@ pub struct Pending {
 
 impl Upstream {
     pub fn new(endpoint: Endpoint, home: Home, unasked: impl Fn(Value) + Send + Sync + 'static) -> Self {
-        let seconds = std::env::var("WORKTALLY_UPSTREAM_TIMEOUT").ok().and_then(|seconds| seconds.trim().parse().ok());
+        let seconds =
+            std::env::var("WORKTALLY_UPSTREAM_TIMEOUT").ok().and_then(|seconds| seconds.trim().parse().ok());
         Self {
             endpoint,
             home,
@@ -82,7 +83,11 @@ impl Upstream {
         };
         let connection = slot.insert(connection);
         if !is_wanted() {
-            return Err(Error::new(Code::Cancelled, "the call was cancelled before it was sent", "call again"));
+            return Err(Error::new(
+                Code::Cancelled,
+                "the call was cancelled before it was sent",
+                "call again",
+            ));
         }
         Ok(connection.request(request))
     }
@@ -138,7 +143,8 @@ impl Upstream {
         let unasked = self.unasked.clone();
         let connection = Connection { peer: Peer::start(link, move |message| unasked(message)), group };
         if let Some(params) = opening {
-            let response = self.response(&mut connection.request(self.own_request("initialize", params))).await?;
+            let response =
+                self.response(&mut connection.request(self.own_request("initialize", params))).await?;
             if let Some(refusal) = response["error"]["message"].as_str() {
                 connection.end();
                 return Err(gone(&format!("refused to start: {refusal}")));
@@ -179,6 +185,7 @@ impl Connection {
 }
 
 fn gone(what: &str) -> Error {
-    let hint = "the call was not repeated, so look whether it took effect; the next call starts the upstream again";
+    let hint =
+        "the call was not repeated, so look whether it took effect; the next call starts the upstream again";
     Error::new(Code::UpstreamFailed, format!("the upstream server {what}"), hint)
 }

@@ -25,7 +25,9 @@ fn a_full_disk_is_named_and_changes_nothing() {
     repo.write("a", "unsaved");
     let fill = "mount -t tmpfs -o size=64k none ~/.worktally; cat /dev/zero > ~/.worktally/filler 2>/dev/null || true";
     let mut server = serve_on(&repo, fill);
-    for (tool, arguments) in [("git_worktree_create", json!({"branch": "f"})), ("git_checkpoint_revert", json!({"to": 0}))] {
+    for (tool, arguments) in
+        [("git_worktree_create", json!({"branch": "f"})), ("git_checkpoint_revert", json!({"to": 0}))]
+    {
         assert_contains(server.refused(tool, arguments, "io_failed"), "free some disk space");
     }
     assert_eq!(repo.read("a"), "unsaved");
@@ -64,7 +66,10 @@ fn absolute_paths_work_after_the_start_folder_was_deleted() {
 /// Makes `program` hang, and returns a way to wait for its process id.
 fn hang(repo: &Repo, program: &str) -> impl Fn() -> String {
     let top = repo.sandbox.folder("");
-    repo.sandbox.script(&repo.sandbox.path(program), &format!("echo $$ > {:?}; exec sleep 600", top.path.join("hanging")));
+    repo.sandbox.script(
+        &repo.sandbox.path(program),
+        &format!("echo $$ > {:?}; exec sleep 600", top.path.join("hanging")),
+    );
     move || {
         eventually("the hanging program", || top.has("hanging") && top.read("hanging").ends_with('\n'));
         top.read("hanging").trim().to_owned()
@@ -88,7 +93,9 @@ fn a_hanging_git_hook_ends_with_its_cancelled_call() {
 fn a_client_that_vanishes_while_a_filter_hangs_leaves_nothing_behind() {
     let repo = Sandbox::new().repo("r");
     let hanging = hang(&repo, "bin/slow-filter");
-    repo.sh("echo '*.db filter=crypt' > .gitattributes; git config filter.crypt.clean slow-filter; echo x > m.db");
+    repo.sh(
+        "echo '*.db filter=crypt' > .gitattributes; git config filter.crypt.clean slow-filter; echo x > m.db",
+    );
     let (before, mut server) = (files(&repo), repo.serve());
     server.send("tools/call", json!({"name": "git_checkpoint_capture"}));
     let filter = hanging();

@@ -2,10 +2,9 @@
 //!
 //! `WORKTALLY_CRASH_ROUNDS=1000 cargo test crashes` runs the long version.
 
-
 use std::time::{Duration, Instant};
 
-use proptest::prelude::{Rng, RngExt};
+use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use rustix::process::{Signal, kill_process};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
@@ -46,7 +45,8 @@ impl Round {
             eventually("the orphans' end", || !children.iter().any(is_running));
             drop(sandbox);
         });
-        let result = answers.into_iter().find(|answer| answer["id"] == id).map(|mut answer| answer["result"].take());
+        let result =
+            answers.into_iter().find(|answer| answer["id"] == id).map(|mut answer| answer["result"].take());
         assert!(result.as_ref().is_none_or(|result| result["isError"] != true), "{result:?}");
         self.acknowledged = result.is_some();
         result.map(|mut result| result["structuredContent"].take())
@@ -64,10 +64,15 @@ impl Round {
 fn kill(server: u32, with_children: bool) -> Vec<u32> {
     let signal = |pid: u32, signal| kill_process(rustix::process::Pid::from_raw(pid as i32).unwrap(), signal);
     signal(server, Signal::STOP).unwrap();
-    let mut system = System::new();
-    system.refresh_processes_specifics(ProcessesToUpdate::All, true, ProcessRefreshKind::nothing().without_tasks());
+    let mut system = System::new().unwrap();
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::All,
+        true,
+        ProcessRefreshKind::nothing().without_tasks(),
+    );
     let parent = |pid: &Pid| system.process(*pid)?.parent();
-    let descends = |pid: &&Pid| std::iter::successors(parent(pid), parent).any(|above| above.as_u32() == server);
+    let descends =
+        |pid: &&Pid| std::iter::successors(parent(pid), parent).any(|above| above.as_u32() == server);
     let children: Vec<u32> = system.processes().keys().filter(descends).map(|pid| pid.as_u32()).collect();
     for &child in children.iter().filter(|_| with_children) {
         let _ = signal(child, Signal::KILL);
@@ -81,7 +86,8 @@ fn states(server: &mut Server) -> Vec<Value> {
 }
 
 fn survives(operation: &str, story: fn(&mut Round)) {
-    let rounds = std::env::var("WORKTALLY_CRASH_ROUNDS").map_or(24, |rounds| rounds.parse::<usize>().unwrap());
+    let rounds =
+        std::env::var("WORKTALLY_CRASH_ROUNDS").map_or(24, |rounds| rounds.parse::<usize>().unwrap());
     let play = |delay, kills_children| {
         let repo = Sandbox::new().repo("r");
         repo.sh("echo .env > .gitignore; mkdir d; for n in $(seq 30); do echo $n > d/$n; done; git add .; git commit -qm d");

@@ -15,7 +15,11 @@ fn agent(repo: &Repo, number: usize) {
         "tool_use_id": format!("call-{number}"), "tool_input": {"command": "gh pr create --fill"},
         "tool_response": {"stdout": format!("https://github.com/a/b/pull/{number}")},
     });
-    Run::with_input(&mut repo.sandbox.worktally(&repo.path, &["hook", "claude"]), event.to_string().as_bytes()).ok();
+    Run::with_input(
+        &mut repo.sandbox.worktally(&repo.path, &["hook", "claude"]),
+        event.to_string().as_bytes(),
+    )
+    .ok();
     server.call("git_status", json!({"cwd": repo.path}));
     if number.is_multiple_of(2) {
         server.call("git_worktree_remove", json!({"path": created["cwd"]}));
@@ -40,7 +44,10 @@ fn nothing_is_lost_and_the_persons_git_never_meets_a_lock_of_ours() {
     });
     let ledger = repo.call("s1", "git_ledger", json!({})).json();
     let states = each(&ledger["worktrees"], "state");
-    assert_eq!((states.len(), states.iter().filter(|state| *state == "removed").count()), (AGENTS, AGENTS / 2));
+    assert_eq!(
+        (states.len(), states.iter().filter(|state| *state == "removed").count()),
+        (AGENTS, AGENTS / 2)
+    );
     assert_eq!((&ledger["counts"]["prs"], &ledger["warnings"]), (&json!(AGENTS), &json!([])));
     let listed = repo.call("s1", "git_checkpoint_list", json!({"limit": 1000})).json();
     let ids = each(&listed["checkpoints"], "id");
@@ -54,5 +61,8 @@ fn records_under_three_ids_are_all_found_by_their_repository() {
     repo.call("first", "git_worktree_create", json!({"branch": "f"})).ok();
     repo.serve_with_silent_upstream("second").result("fetch", mention(1));
     let ledger = repo.serve_with(&["--session", "third"]).call("git_ledger", json!({"scope": "repo"}));
-    assert_eq!((&ledger["session"], &ledger["counts"]["prs"], &ledger["counts"]["worktrees"]), (&json!("third"), &json!(1), &json!(1)));
+    assert_eq!(
+        (&ledger["session"], &ledger["counts"]["prs"], &ledger["counts"]["worktrees"]),
+        (&json!("third"), &json!(1), &json!(1))
+    );
 }

@@ -13,12 +13,15 @@ fn names(args: &[&str]) -> Vec<Value> {
 }
 
 fn fields(schema: &Value) -> impl Iterator<Item = (&String, &Value, bool)> {
-    let required = |name: &String| schema["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
+    let required =
+        |name: &String| schema["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
     schema["properties"].as_object().unwrap().iter().map(move |(name, field)| (name, field, required(name)))
 }
 
 fn type_of(field: &Value) -> String {
-    let words = |list: &Vec<Value>, quote: &str| Vec::from_iter(list.iter().map(|word| format!("{quote}{}{quote}", word.as_str().unwrap())));
+    let words = |list: &Vec<Value>, quote: &str| {
+        Vec::from_iter(list.iter().map(|word| format!("{quote}{}{quote}", word.as_str().unwrap())))
+    };
     match (field["enum"].as_array(), &field["type"]) {
         (Some(choices), _) => words(choices, "`").join(", "),
         (_, Value::Array(types)) => words(types, "").join(" or "),
@@ -32,7 +35,10 @@ fn the_tools_folder_is_what_is_served() {
     for tool in &tools {
         assert_generated(&format!("tools/{}.json", tool["name"].as_str().unwrap()), &format!("{tool:#}\n"));
     }
-    assert_eq!(std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tools")).unwrap().count(), tools.len());
+    assert_eq!(
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tools")).unwrap().count(),
+        tools.len()
+    );
 }
 
 #[test]
@@ -42,16 +48,30 @@ fn the_tool_reference_is_what_is_served() {
         writeln!(page, "\n## Toolset `{toolset}`").unwrap();
         for tool in tools(&["--toolsets", toolset]) {
             let (name, hints) = (tool["name"].as_str().unwrap(), &tool["annotations"]);
-            let marks = [("readOnlyHint", " Read-only."), ("destructiveHint", " Destructive."), ("openWorldHint", " Uses the network.")];
-            let marks: String = marks.iter().filter(|(hint, _)| hints[hint] == true).map(|(_, mark)| *mark).collect();
+            let marks = [
+                ("readOnlyHint", " Read-only."),
+                ("destructiveHint", " Destructive."),
+                ("openWorldHint", " Uses the network."),
+            ];
+            let marks: String =
+                marks.iter().filter(|(hint, _)| hints[hint] == true).map(|(_, mark)| *mark).collect();
             writeln!(page, "\n### {name}\n\n{}{marks}\n", tool["description"].as_str().unwrap()).unwrap();
             writeln!(page, "| Argument | Type | Meaning |\n| --- | --- | --- |").unwrap();
             for (name, field, required) in fields(&tool["inputSchema"]) {
-                let about = field["description"].as_str().unwrap_or_default().replace('\n', " ").replace('|', "\\|");
-                writeln!(page, "| `{name}`{} | {} | {about} |", if required { " (required)" } else { "" }, type_of(field)).unwrap();
+                let about =
+                    field["description"].as_str().unwrap_or_default().replace('\n', " ").replace('|', "\\|");
+                writeln!(
+                    page,
+                    "| `{name}`{} | {} | {about} |",
+                    if required { " (required)" } else { "" },
+                    type_of(field)
+                )
+                .unwrap();
             }
             let result = fields(&tool["outputSchema"]).filter(|(name, ..)| *name != "truncated");
-            let result = Vec::from_iter(result.map(|(name, _, always)| format!("`{name}{}`", if always { "" } else { "?" })));
+            let result = Vec::from_iter(
+                result.map(|(name, _, always)| format!("`{name}{}`", if always { "" } else { "?" })),
+            );
             writeln!(page, "\nResult: {} ([schema](../tools/{name}.json)).", result.join(", ")).unwrap();
         }
     }

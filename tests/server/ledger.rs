@@ -8,7 +8,8 @@ use crate::support::*;
 fn started() -> (Repo, PathBuf) {
     let repo = Sandbox::new().repo("r");
     repo.serve_with_silent_upstream("s").result("fetch", mention(1));
-    let file = std::fs::read_dir(repo.sandbox.home().join("sessions")).unwrap().next().unwrap().unwrap().path();
+    let file =
+        std::fs::read_dir(repo.sandbox.home().join("sessions")).unwrap().next().unwrap().unwrap().path();
     (repo, file)
 }
 
@@ -39,7 +40,10 @@ fn twenty_processes_lose_no_acknowledged_record_though_each_is_killed() {
 #[test]
 fn torn_and_unknown_lines_are_counted_kept_and_stop_nothing() {
     let (repo, file) = started();
-    append(&file, "{\"v\":2,\"kind\":\"pr\",\"new\":true}\n{\"v\":1,\"kind\":\"dream\"}\n{\"v\":1,\"kind\":\"pr\",\"key\":\"git");
+    append(
+        &file,
+        "{\"v\":2,\"kind\":\"pr\",\"new\":true}\n{\"v\":1,\"kind\":\"dream\"}\n{\"v\":1,\"kind\":\"pr\",\"key\":\"git",
+    );
     let damaged = std::fs::read_to_string(&file).unwrap();
     repo.serve_with_silent_upstream("s").result("fetch", mention(2));
     let ledger = ledger(&repo);

@@ -20,7 +20,8 @@ fn the_resource_is_the_snapshot_and_its_changes_are_announced() {
         repo.call("s", "git_worktree_create", json!({"branch": "f"})).ok();
         assert_eq!(server.notification("notifications/resources/updated")["params"]["uri"], URI);
         let read = server.request("resources/read", json!({"uri": URI}));
-        let snapshot: Value = serde_json::from_str(read["result"]["contents"][0]["text"].as_str().unwrap()).unwrap();
+        let snapshot: Value =
+            serde_json::from_str(read["result"]["contents"][0]["text"].as_str().unwrap()).unwrap();
         assert_eq!(snapshot, server.call("git_ledger", json!({})));
         assert!(server.request("resources/read", json!({"uri": "worktally://nope"}))["error"].is_object());
     }
@@ -30,7 +31,10 @@ fn the_resource_is_the_snapshot_and_its_changes_are_announced() {
 fn prompts_take_their_argument() {
     let mut server = Sandbox::new().repo("r").serve();
     let listed = server.request("prompts/list", json!({}));
-    assert_eq!(each(&listed["result"]["prompts"], "name"), ["worktrees", "prs", "refresh", "orchestrate", "babysit_pr"]);
+    assert_eq!(
+        each(&listed["result"]["prompts"], "name"),
+        ["worktrees", "prs", "refresh", "orchestrate", "babysit_pr"]
+    );
     let prompt = server.request("prompts/get", json!({"name": "babysit_pr", "arguments": {"pr": "#12"}}));
     assert!(prompt["result"]["messages"][0]["content"]["text"].as_str().unwrap().ends_with("The pr: #12\n"));
 }
@@ -40,7 +44,13 @@ fn the_plugins_skills_are_the_prompts() {
     let mut server = Sandbox::new().repo("r").serve();
     for name in ["orchestrate", "babysit_pr"] {
         let prompt = server.request("prompts/get", json!({"name": name}))["result"].clone();
-        let (about, text) = (prompt["description"].as_str().unwrap(), prompt["messages"][0]["content"]["text"].as_str().unwrap());
-        assert_generated(&format!("plugin/skills/{name}/SKILL.md"), &format!("---\nname: {name}\ndescription: {about}\n---\n\n{text}"));
+        let (about, text) = (
+            prompt["description"].as_str().unwrap(),
+            prompt["messages"][0]["content"]["text"].as_str().unwrap(),
+        );
+        assert_generated(
+            &format!("plugin/skills/{name}/SKILL.md"),
+            &format!("---\nname: {name}\ndescription: {about}\n---\n\n{text}"),
+        );
     }
 }

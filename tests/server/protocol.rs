@@ -17,7 +17,11 @@ fn every_protocol_version_can_call_a_tool() {
 #[test]
 fn a_bad_line_is_answered_and_the_server_carries_on() {
     let mut server = Sandbox::new().repo("r").serve();
-    let call = |arguments: &str| format!(r#"{{"jsonrpc":"2.0","method":"tools/call","params":{{"name":"git_ledger","arguments":{arguments}}},"id":"x"}}"#);
+    let call = |arguments: &str| {
+        format!(
+            r#"{{"jsonrpc":"2.0","method":"tools/call","params":{{"name":"git_ledger","arguments":{arguments}}},"id":"x"}}"#
+        )
+    };
     for (line, id, said) in [
         ("{broken".to_owned(), json!(null), "error[invalid_argument]: cannot read"),
         ("[1, 2]".to_owned(), json!(null), "not a JSON-RPC message"),
@@ -48,8 +52,14 @@ fn a_bad_opening_does_not_end_the_server() {
 fn arguments_are_checked_and_the_nearest_name_is_offered() {
     let mut server = Sandbox::new().repo("r").serve();
     let revert = json!({"to": "turn/0", "dryrun": true});
-    assert_contains(server.refused("git_checkpoint_revert", revert, "invalid_argument"), "did you mean `dry_run`?");
-    assert_contains(server.refused("git_ledger", json!({"refresh": []}), "invalid_argument"), "argument `refresh`");
+    assert_contains(
+        server.refused("git_checkpoint_revert", revert, "invalid_argument"),
+        "did you mean `dry_run`?",
+    );
+    assert_contains(
+        server.refused("git_ledger", json!({"refresh": []}), "invalid_argument"),
+        "argument `refresh`",
+    );
     assert_contains(server.refused("git_worktree_remove", json!({}), "invalid_argument"), "`path`");
     assert_contains(server.refused("git_ledgr", json!({}), "not_found"), "did you mean git_ledger?");
     server.refused("git_worktree_create", json!({"branch": "x".repeat(257)}), "too_large");

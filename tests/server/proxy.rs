@@ -17,7 +17,8 @@ fn prs(server: &mut Server) -> Value {
 fn the_greeting_joins_both_servers() {
     let sandbox = Sandbox::new();
     let theirs = json!({"protocolVersion": "2025-03-26", "instructions": "THEIRS", "capabilities": {"completions": {}, "x-new": {"a": 1}}});
-    let server = Upstream::new(&sandbox).serve_with_greeting(&sandbox.repo("r"), Client::default(), &[], theirs);
+    let server =
+        Upstream::new(&sandbox).serve_with_greeting(&sandbox.repo("r"), Client::default(), &[], theirs);
     assert_eq!(server.greeting["protocolVersion"], "2025-03-26");
     assert_eq!(server.greeting["serverInfo"]["name"], "worktally");
     assert_eq!(server.greeting["capabilities"]["x-new"], json!({"a": 1}));
@@ -32,7 +33,10 @@ fn only_versions_that_the_upstream_speaks_are_offered() {
 
     let sandbox = Sandbox::new();
     let mut old = Upstream::new(&sandbox);
-    let mut server = Server::spawn(sandbox.worktally(sandbox.root(), &["serve", "--", "upstream"]), Client::stateless("c"));
+    let mut server = Server::spawn(
+        sandbox.worktally(sandbox.root(), &["serve", "--", "upstream"]),
+        Client::stateless("c"),
+    );
     let id = server.send("server/discover", json!({}));
     old.attach();
     let asked = old.receive();
@@ -43,17 +47,25 @@ fn only_versions_that_the_upstream_speaks_are_offered() {
 #[test]
 fn lists_are_joined_page_by_page_and_ours_wins_a_clash() {
     let (mut server, mut upstream) = proxied(Client::default(), &["--toolsets", "ledger"]);
-    let odd = json!({"name": "odd", "inputSchema": {"type": "object"}, "execution": {"taskSupport": "optional"}});
-    let page = json!({"tools": [{"name": "git_ledger", "description": "theirs"}, odd], "nextCursor": "2", "x": 1});
+    let odd =
+        json!({"name": "odd", "inputSchema": {"type": "object"}, "execution": {"taskSupport": "optional"}});
+    let page =
+        json!({"tools": [{"name": "git_ledger", "description": "theirs"}, odd], "nextCursor": "2", "x": 1});
     let (_, first) = upstream.exchange(&mut server, "tools/list", json!({}), page);
     assert_eq!(each(&first["tools"], "name"), ["git_ledger", "odd"]);
     assert_ne!(first["tools"][0]["description"], "theirs");
     assert_eq!((&first["tools"][1], &first["nextCursor"], &first["x"]), (&odd, &json!("2"), &json!(1)));
     eventually("a warning", || server.stderr().contains("\"git_ledger\" is hidden"));
 
-    let (asked, second) = upstream.exchange(&mut server, "tools/list", json!({"cursor": "2"}), json!({"tools": [{"name": "z"}]}));
+    let (asked, second) = upstream.exchange(
+        &mut server,
+        "tools/list",
+        json!({"cursor": "2"}),
+        json!({"tools": [{"name": "z"}]}),
+    );
     assert_eq!((&asked["params"]["cursor"], second), (&json!("2"), json!({"tools": [{"name": "z"}]})));
-    let (_, prompts) = upstream.exchange(&mut server, "prompts/list", json!({}), json!({"prompts": [{"name": "p"}]}));
+    let (_, prompts) =
+        upstream.exchange(&mut server, "prompts/list", json!({}), json!({"prompts": [{"name": "p"}]}));
     assert_eq!(each(&prompts["prompts"], "name"), ["prs", "refresh", "p"]);
 }
 
@@ -114,7 +126,10 @@ fn a_pull_request_opened_by_a_cancelled_call_is_not_lost() {
     let asked = upstream.receive();
     server.notify("notifications/cancelled", json!({"requestId": id}));
     upstream.receive();
-    upstream.answer(&asked, json!({"content": [{"type": "text", "text": r#"{"url":"https://github.com/a/b/pull/1"}"#}]}));
+    upstream.answer(
+        &asked,
+        json!({"content": [{"type": "text", "text": r#"{"url":"https://github.com/a/b/pull/1"}"#}]}),
+    );
     eventually("the record", || each(&prs(&mut server), "origin") == ["created"]);
 }
 
@@ -124,7 +139,12 @@ fn the_upstream_is_on_the_host_in_github_host() {
     sandbox.set("GITHUB_HOST", "https://Git.Corp.example/");
     let mut upstream = Upstream::new(&sandbox);
     let mut server = upstream.serve(&sandbox.repo("r"), Client::default(), &[]);
-    upstream.call(&mut server, "request_copilot_review", json!({"owner": "a", "repo": "b", "pullNumber": 3}), "");
+    upstream.call(
+        &mut server,
+        "request_copilot_review",
+        json!({"owner": "a", "repo": "b", "pullNumber": 3}),
+        "",
+    );
     assert_eq!(each(&prs(&mut server), "key"), ["git.corp.example/a/b#3"]);
 }
 
@@ -135,7 +155,10 @@ fn a_ledger_that_cannot_be_written_does_not_fail_the_call() {
     let mut upstream = Upstream::new(&sandbox);
     let mut server = upstream.serve(&sandbox.repo("r"), Client::default(), &[]);
     let url = "https://github.com/a/b/pull/1";
-    assert_eq!(upstream.call(&mut server, "any", json!({}), url), json!({"content": [{"type": "text", "text": url}]}));
+    assert_eq!(
+        upstream.call(&mut server, "any", json!({}), url),
+        json!({"content": [{"type": "text", "text": url}]})
+    );
     eventually("a warning", || server.stderr().contains("not recorded"));
 }
 
@@ -143,9 +166,13 @@ fn a_ledger_that_cannot_be_written_does_not_fail_the_call() {
 fn read_only_hides_and_refuses_upstream_tools_that_may_write() {
     let (mut server, mut upstream) = proxied(Client::default(), &["--read-only", "--toolsets", "none"]);
     let tools = json!({"tools": [{"name": "get", "annotations": {"readOnlyHint": true}}, {"name": "merge"}]});
-    assert_eq!(each(&upstream.exchange(&mut server, "tools/list", json!({}), tools.clone()).1["tools"], "name"), ["get"]);
+    assert_eq!(
+        each(&upstream.exchange(&mut server, "tools/list", json!({}), tools.clone()).1["tools"], "name"),
+        ["get"]
+    );
 
-    let (asked, refusal) = upstream.exchange(&mut server, "tools/call", json!({"name": "merge"}), tools.clone());
+    let (asked, refusal) =
+        upstream.exchange(&mut server, "tools/call", json!({"name": "merge"}), tools.clone());
     assert_eq!(asked["method"], "tools/list");
     assert_contains(refusal["content"][0]["text"].as_str().unwrap(), "error[not_allowed]");
 
@@ -160,14 +187,18 @@ fn read_only_hides_and_refuses_upstream_tools_that_may_write() {
 #[test]
 fn a_subscription_to_both_servers_is_acknowledged_once() {
     let (mut server, mut upstream) = proxied(Client::stateless("c"), &[]);
-    let filter = json!({"toolsListChanged": true, "resourceSubscriptions": ["worktally://ledger", "repo://x"]});
+    let filter =
+        json!({"toolsListChanged": true, "resourceSubscriptions": ["worktally://ledger", "repo://x"]});
     let id = server.send("subscriptions/listen", json!({"notifications": filter}));
     upstream.receive();
     let meta = json!({"io.modelcontextprotocol/subscriptionId": id});
     for method in ["notifications/subscriptions/acknowledged", "notifications/tools/list_changed"] {
         upstream.send_line(json!({"jsonrpc": "2.0", "method": method, "params": {"_meta": meta}}));
     }
-    assert_eq!(server.notification("notifications/subscriptions/acknowledged")["params"]["notifications"], filter);
+    assert_eq!(
+        server.notification("notifications/subscriptions/acknowledged")["params"]["notifications"],
+        filter
+    );
     server.notification("notifications/tools/list_changed");
     assert_eq!(server.unread(), [] as [Value; 0]);
 }

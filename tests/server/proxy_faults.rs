@@ -73,7 +73,11 @@ fn noise_is_skipped_and_an_unreadable_answer_becomes_an_error() {
 
     let id = server.send("tools/call", json!({"name": "t"}));
     upstream.receive();
-    upstream.send_line(format!(r#"{{"result":{{"deep":{}{}}},"id":{id}}}"#, "[".repeat(200), "]".repeat(200)));
+    upstream.send_line(format!(
+        r#"{{"result":{{"deep":{}{}}},"id":{id}}}"#,
+        "[".repeat(200),
+        "]".repeat(200)
+    ));
     assert_contains(server.response(id)["error"]["message"].as_str().unwrap(), "error[too_large]");
 }
 
@@ -83,7 +87,8 @@ fn no_child_is_left_when_stdin_closes_or_a_signal_comes() {
         let sandbox = Sandbox::new();
         let repo = sandbox.repo("r");
         sandbox.program("stubborn", "trap '' TERM; sleep 600 & echo $! > child; wait");
-        let mut server = Server::spawn(sandbox.worktally(&repo.path, &["serve", "--", "stubborn"]), Client::default());
+        let mut server =
+            Server::spawn(sandbox.worktally(&repo.path, &["serve", "--", "stubborn"]), Client::default());
         let id = server.send("tools/call", json!({"name": "t"}));
         eventually("the upstream's child", || repo.has("child") && repo.read("child").ends_with('\n'));
         server.notify("notifications/cancelled", json!({"requestId": id}));

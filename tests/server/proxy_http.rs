@@ -17,15 +17,26 @@ fn answer(message: &Value) -> Response {
             let greeting = reply(json!({"protocolVersion": params["protocolVersion"], "capabilities": {}}));
             ([("mcp-session-id", "S1")], axum::Json(greeting)).into_response()
         }
-        ("server/discover", _) => axum::Json(reply(json!({"supportedVersions": ["2026-07-28"]}))).into_response(),
+        ("server/discover", _) => {
+            axum::Json(reply(json!({"supportedVersions": ["2026-07-28"]}))).into_response()
+        }
         ("tools/list", _) => {
-            let schema = json!({"properties": {"owner": {"x-mcp-header": "Owner"}, "repo": {"x-mcp-header": "Repo"}}});
-            axum::Json(reply(json!({"tools": [{"name": "create_pull_request", "inputSchema": schema}]}))).into_response()
+            let schema =
+                json!({"properties": {"owner": {"x-mcp-header": "Owner"}, "repo": {"x-mcp-header": "Repo"}}});
+            axum::Json(reply(json!({"tools": [{"name": "create_pull_request", "inputSchema": schema}]})))
+                .into_response()
         }
         (_, Some("create_pull_request")) => {
-            let progress = json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": {"progress": 1}});
-            let done = reply(json!({"content": [{"type": "text", "text": r#"{"url":"https://github.com/a/b/pull/5"}"#}]}));
-            ([("content-type", "text/event-stream")], format!(": hi\n\ndata: {progress}\n\nevent: message\ndata: {done}\n\n")).into_response()
+            let progress =
+                json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": {"progress": 1}});
+            let done = reply(
+                json!({"content": [{"type": "text", "text": r#"{"url":"https://github.com/a/b/pull/5"}"#}]}),
+            );
+            (
+                [("content-type", "text/event-stream")],
+                format!(": hi\n\ndata: {progress}\n\nevent: message\ndata: {done}\n\n"),
+            )
+                .into_response()
         }
         (_, Some(status)) => StatusCode::from_bytes(status.as_bytes()).unwrap().into_response(),
         _ => StatusCode::ACCEPTED.into_response(),
@@ -82,16 +93,26 @@ fn stateless_calls_are_mirrored_in_headers_and_carry_no_github_token() {
 fn a_refused_call_is_not_repeated_and_an_expired_session_is_opened_again() {
     let (sandbox, (url, seen)) = (Sandbox::new(), remote());
     let mut server = sandbox.repo("r").serve_with(&["--upstream-url", &url]);
-    for (status, code) in [("401", "not_authenticated"), ("502", "upstream_failed"), ("404", "upstream_failed")] {
-        assert_contains(server.request("tools/call", json!({"name": status})).to_string(), format!("error[{code}]"));
+    for (status, code) in
+        [("401", "not_authenticated"), ("502", "upstream_failed"), ("404", "upstream_failed")]
+    {
+        assert_contains(
+            server.request("tools/call", json!({"name": status})).to_string(),
+            format!("error[{code}]"),
+        );
     }
-    let count = |text: &str| seen.lock().unwrap().iter().filter(|(_, message)| message.to_string().contains(text)).count();
+    let count = |text: &str| {
+        seen.lock().unwrap().iter().filter(|(_, message)| message.to_string().contains(text)).count()
+    };
     eventually("a new session", || !server.tools().is_empty() && count("\"initialize\"") == 2);
     assert_eq!(count("\"502\""), 1);
 }
 
 #[test]
 fn plain_http_is_for_loopback_only() {
-    let refusal = Sandbox::new().folder("f").cli(&["serve", "--upstream-url", "http://mcp.invalid/"]).refused("invalid_argument");
+    let refusal = Sandbox::new()
+        .folder("f")
+        .cli(&["serve", "--upstream-url", "http://mcp.invalid/"])
+        .refused("invalid_argument");
     assert_contains(refusal, "loopback");
 }

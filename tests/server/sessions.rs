@@ -56,7 +56,8 @@ fn an_id_never_becomes_a_path() {
 fn a_session_is_never_its_own_ancestor() {
     let repo = Sandbox::new().repo("r");
     for (session, parent) in [("a", "b"), ("b", "a"), ("c", "c")] {
-        repo.serve_with(&["--session", session, "--parent-session", parent]).call("git_worktree_create", json!({"branch": session}));
+        repo.serve_with(&["--session", session, "--parent-session", parent])
+            .call("git_worktree_create", json!({"branch": session}));
     }
     let branches = |session| each(&repo.call(session, "git_ledger", json!({})).json()["worktrees"], "branch");
     assert_eq!([branches("a"), branches("b"), branches("c")], [vec!["a"], vec!["b", "a"], vec!["c"]]);
@@ -69,14 +70,22 @@ fn outside_a_repository_paths_start_at_the_clients_first_root() {
     let roots = json!({"roots": [{"uri": format!("file://{}", repo.path.display()).replace(' ', "%20")}]});
     let (capabilities, call) = (json!({"roots": {}}), json!({"name": "git_status"}));
 
-    let mut server = sandbox.serve_as(Client { capabilities: capabilities.clone(), ..Client::default() }, &desktop.path, &[]);
+    let mut server = sandbox.serve_as(
+        Client { capabilities: capabilities.clone(), ..Client::default() },
+        &desktop.path,
+        &[],
+    );
     let id = server.send("tools/call", call.clone());
     let asked = server.notification("roots/list");
     server.send_line(json!({"jsonrpc": "2.0", "id": asked["id"], "result": roots}).to_string());
     assert_eq!(server.response(id)["result"]["structuredContent"]["root"], json!(repo.path));
 
     let mut server = sandbox.serve_as(Client { capabilities, ..Client::stateless("c") }, &desktop.path, &[]);
-    assert_eq!(server.request("tools/call", call)["result"]["inputRequests"]["roots"]["method"], "roots/list");
-    let again = server.request("tools/call", json!({"name": "git_status", "inputResponses": {"roots": roots}}));
+    assert_eq!(
+        server.request("tools/call", call)["result"]["inputRequests"]["roots"]["method"],
+        "roots/list"
+    );
+    let again =
+        server.request("tools/call", json!({"name": "git_status", "inputResponses": {"roots": roots}}));
     assert_eq!(again["result"]["structuredContent"]["root"], json!(repo.path));
 }

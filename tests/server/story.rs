@@ -10,7 +10,8 @@ fn work_is_handed_out_undone_shipped_and_found_again_after_a_kill() {
     let github = FakeGitHub::start(&sandbox);
     let mut upstream = Upstream::new(&sandbox);
     let mut server = upstream.serve(&api, Client::default(), &["--session", "story"]);
-    let call = |server: &mut Server, tool, arguments| server.result(tool, arguments)["structuredContent"].clone();
+    let call =
+        |server: &mut Server, tool, arguments| server.result(tool, arguments)["structuredContent"].clone();
 
     let [backend, frontend] = [(&api, "backend"), (&web, "frontend")].map(|(repo, agent)| {
         let arguments = json!({"repo": repo.path, "branch": "login", "workspace": "login", "agent": agent});

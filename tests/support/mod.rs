@@ -54,6 +54,7 @@ pub fn assert_generated(relative: &str, expected: &str) {
 
 /// Whether a process exists and is no zombie.
 pub fn is_running(pid: impl ToString) -> bool {
-    let listed = std::process::Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()]).output().unwrap();
+    let listed =
+        std::process::Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()]).output().unwrap();
     listed.status.success() && !listed.stdout.trim_ascii().starts_with(b"Z")
 }

@@ -15,7 +15,8 @@ pub struct Upstream {
 
 impl Upstream {
     pub fn new(sandbox: &Sandbox) -> Self {
-        let (to, from, pids) = (sandbox.path("to-upstream"), sandbox.path("from-upstream"), sandbox.path("upstream-pids"));
+        let (to, from, pids) =
+            (sandbox.path("to-upstream"), sandbox.path("from-upstream"), sandbox.path("upstream-pids"));
         sandbox.folder("").sh("mkfifo to-upstream from-upstream");
         sandbox.program("upstream", &format!("echo $$ >> {pids:?}; cat {from:?} & exec cat > {to:?}"));
         Self { sandbox: sandbox.clone(), pipes: None }
@@ -26,7 +27,13 @@ impl Upstream {
         self.serve_with_greeting(repo, client, args, json!({"capabilities": {"tools": {}}}))
     }
 
-    pub fn serve_with_greeting(&mut self, repo: &Repo, client: Client, args: &[&str], greeting: Value) -> Server {
+    pub fn serve_with_greeting(
+        &mut self,
+        repo: &Repo,
+        client: Client,
+        args: &[&str],
+        greeting: Value,
+    ) -> Server {
         let args = [args, &["--", "upstream"]].concat();
         std::thread::scope(|scope| {
             scope.spawn(|| self.greet(greeting));
@@ -51,7 +58,8 @@ impl Upstream {
     pub fn attach(&mut self) {
         self.pipes = None;
         let reader = BufReader::new(File::open(self.sandbox.path("to-upstream")).unwrap());
-        self.pipes = Some((reader, File::options().write(true).open(self.sandbox.path("from-upstream")).unwrap()));
+        self.pipes =
+            Some((reader, File::options().write(true).open(self.sandbox.path("from-upstream")).unwrap()));
     }
 
     /// The next message, other than the end of the opening.
@@ -73,7 +81,13 @@ impl Upstream {
 
     /// One request from the client, answered with `result`. Returns what each side received.
     #[track_caller]
-    pub fn exchange(&mut self, server: &mut Server, method: &str, params: Value, result: Value) -> (Value, Value) {
+    pub fn exchange(
+        &mut self,
+        server: &mut Server,
+        method: &str,
+        params: Value,
+        result: Value,
+    ) -> (Value, Value) {
         let id = server.send(method, params);
         let request = self.receive();
         self.answer(&request, result);
