@@ -1,21 +1,34 @@
-//! The flags that say whose session a command belongs to.
+//! The flags that say whose session a command belongs to, and which sessions it covers.
 
 use crate::error::Result;
-use crate::ops::{Call, Name};
+use crate::ledger::Scope;
+use crate::ops::{Call, Name, overview};
 use crate::session::{Launch, Request};
 use crate::settings::Home;
 
 #[derive(clap::Args)]
 pub struct Identity {
     /// The session to work in [default: the calling agent's]
-    #[arg(long, env = "WORKTALLY_SESSION", value_name = "ID")]
+    #[arg(long, env = "WORKTALLY_SESSION", value_name = "ID", hide_env_values = true)]
     pub session: Option<String>,
     /// The session whose ledger also shows this one's records
-    #[arg(long, env = "WORKTALLY_PARENT_SESSION", value_name = "ID")]
+    #[arg(long, env = "WORKTALLY_PARENT_SESSION", value_name = "ID", hide_env_values = true)]
     parent_session: Option<String>,
     /// The name that the ledger gives this agent
-    #[arg(long, env = "WORKTALLY_AGENT", value_name = "NAME")]
+    #[arg(long, env = "WORKTALLY_AGENT", value_name = "NAME", hide_env_values = true)]
     agent: Option<String>,
+}
+
+#[derive(clap::Args)]
+#[command(mut_arg("session", |arg| arg.help("Cover this session and its children")))]
+// A listing records nothing in the caller's name.
+#[command(mut_arg("parent_session", |arg| arg.hide(true)), mut_arg("agent", |arg| arg.hide(true)))]
+pub struct Coverage {
+    /// Cover every session, in every repository
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    identity: Identity,
 }
 
 impl Identity {
@@ -34,6 +47,14 @@ impl Identity {
         let home = Home::locate()?;
         let session = self.launch()?.resolve(&home, Request::from_shell())?;
         Ok(Call::new(home, session))
+    }
+}
+
+impl Coverage {
+    pub fn resolve(&self) -> Result<(Call, Scope)> {
+        let call = self.identity.call()?;
+        let scope = overview::scope(&call, self.all)?;
+        Ok((call, scope))
     }
 }
 

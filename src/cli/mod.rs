@@ -1,14 +1,21 @@
 //! The command line: parses, calls an operation, prints. Exit codes are 0, 1 for a refusal or
 //! failure, and 2 for wrong usage.
 
+mod answer;
+mod background;
 mod call;
+mod checkpoint;
 mod clients;
+mod completions;
+mod gc;
 mod identity;
+mod listings;
+mod live;
 mod output;
 mod serve;
-mod storage;
-mod views;
-mod worktree_setup;
+mod table;
+mod trust;
+mod worktree;
 
 use std::process::ExitCode;
 
@@ -18,24 +25,36 @@ use crate::error::Result;
 
 /// Worktrees, checkpoints and pull requests for coding agents, with a ledger that loses nothing
 #[derive(Parser)]
-#[command(name = "worktally", version)]
+#[command(name = "worktally", version, max_term_width = 110)]
+#[command(after_help = "Examples:
+  worktally install claude       connect an agent
+  worktally tui                  watch what your agents do
+  worktally sessions --pr 482    find who opened a pull request")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
 }
 
+/// In the order of the help: to look, to act, to set up, and last what programs run.
 #[derive(Subcommand)]
 enum Command {
-    Serve(serve::Args),
-    Call(call::Args),
     #[command(flatten)]
-    Views(views::Command),
+    Listings(listings::Command),
+    Tui(live::Tui),
+    Dashboard(live::Dashboard),
+    #[command(subcommand)]
+    Worktree(worktree::Command),
+    #[command(subcommand)]
+    Checkpoint(checkpoint::Command),
+    Gc(gc::Args),
+    Trust(trust::Args),
+    Completions(completions::Args),
     #[command(flatten)]
     Clients(clients::Command),
-    #[command(flatten)]
-    WorktreeSetup(worktree_setup::Command),
-    #[command(flatten)]
-    Storage(storage::Command),
+    Serve(serve::Args),
+    Call(call::Args),
+    #[command(hide = true, subcommand)]
+    Background(background::Job),
 }
 
 /// Runs the `worktally` command with this process's arguments.
@@ -54,12 +73,18 @@ pub fn run() -> ExitCode {
 impl Command {
     fn run(self) -> Result<()> {
         match self {
+            Self::Listings(command) => command.run(),
+            Self::Tui(args) => args.run(),
+            Self::Dashboard(args) => args.run(),
+            Self::Worktree(command) => command.run(),
+            Self::Checkpoint(command) => command.run(),
+            Self::Gc(args) => args.run(),
+            Self::Trust(args) => args.run(),
+            Self::Completions(args) => args.run(),
+            Self::Clients(command) => command.run(),
             Self::Serve(args) => args.run(),
             Self::Call(args) => args.run(),
-            Self::Views(command) => command.run(),
-            Self::Clients(command) => command.run(),
-            Self::WorktreeSetup(command) => command.run(),
-            Self::Storage(command) => command.run(),
+            Self::Background(job) => job.run(),
         }
     }
 }

@@ -2,13 +2,33 @@
 
 use serde_json::json;
 
-use super::{Coverage, table};
-use crate::cli::output;
+use super::identity::Coverage;
+use super::{output, table};
 use crate::error::Result;
 use crate::ledger::Scope;
 use crate::ops::ledger::{Snapshot, snapshot};
 use crate::ops::overview::Overview;
 use crate::present::{self, Sheet};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List worktrees, grouped by workspace
+    #[command(after_help = "Examples:
+  worktally worktrees
+  worktally worktrees --all --json")]
+    Worktrees(Args),
+    /// List pull requests as last seen, without asking GitHub
+    #[command(after_help = "Examples:
+  worktally prs
+  worktally prs --session 7f3a9c2e")]
+    Prs(Args),
+    /// Read the open pull requests from GitHub again, and list them
+    #[command(after_help = "Examples:
+  worktally refresh
+  worktally refresh --all")]
+    Refresh(Args),
+    Sessions(Sessions),
+}
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,15 +56,19 @@ pub struct Sessions {
     coverage: Coverage,
 }
 
+impl Command {
+    pub fn run(self) -> Result<()> {
+        let prs = |snapshot: &Snapshot| present::prs::sheet(&snapshot.prs);
+        match self {
+            Self::Worktrees(args) => args.list("worktrees", false, present::worktrees::sheet),
+            Self::Prs(args) => args.list("pull requests", false, prs),
+            Self::Refresh(args) => args.list("pull requests", true, prs),
+            Self::Sessions(args) => args.run(),
+        }
+    }
+}
+
 impl Args {
-    pub fn worktrees(self) -> Result<()> {
-        self.list("worktrees", false, present::worktrees::sheet)
-    }
-
-    pub fn prs(self, refresh: bool) -> Result<()> {
-        self.list("pull requests", refresh, |snapshot| present::prs::sheet(&snapshot.prs))
-    }
-
     fn list(self, noun: &str, refresh: bool, sheet: fn(&Snapshot) -> Sheet) -> Result<()> {
         let (call, scope) = self.coverage.resolve()?;
         let doing = if refresh { "Asking GitHub" } else { "Reading the ledgers" };
@@ -57,7 +81,7 @@ impl Args {
 }
 
 impl Sessions {
-    pub fn run(self) -> Result<()> {
+    fn run(self) -> Result<()> {
         let (call, scope) = self.coverage.resolve()?;
         let overview = output::working("Reading the ledgers", &call, |call| match &self.pr {
             Some(pr) => Overview::touching(call, &scope, pr),

@@ -1,8 +1,7 @@
 //! `worktally tui` and `worktally dashboard`.
 
-use super::Coverage;
-use crate::cli::identity::Identity;
-use crate::cli::output;
+use super::identity::{Coverage, Identity};
+use super::output;
 use crate::error::Result;
 use crate::system::process;
 use crate::{dashboard, tui};

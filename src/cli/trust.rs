@@ -1,59 +1,26 @@
-//! `worktally trust`, and the hidden jobs that outlive a call.
+//! `worktally trust`.
 
 use std::io::IsTerminal;
-use std::path::PathBuf;
 
 use super::output;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::Repository;
 use crate::settings::{Home, PROJECT_FILE, trust};
-use crate::worktree::{background, setup, trash};
 
-#[derive(clap::Subcommand)]
-pub enum Command {
-    /// Allow this repository's setup command and worktree root, for as long as they stay unchanged
-    Trust {
-        /// Do not ask
-        #[arg(long, short)]
-        yes: bool,
-    },
-    #[command(hide = true, subcommand)]
-    Background(Job),
+/// Allow this repository's setup command and worktree root, while they stay unchanged
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  worktally trust
+  worktally trust --yes")]
+pub struct Args {
+    /// Do not ask
+    #[arg(long, short)]
+    yes: bool,
 }
 
-#[derive(clap::Subcommand)]
-pub enum Job {
-    Sweep,
-    Refresh {
-        root: PathBuf,
-    },
-    Setup {
-        root: PathBuf,
-        #[arg(last = true)]
-        argv: Vec<String>,
-    },
-}
-
-impl Command {
+impl Args {
     pub fn run(self) -> Result<()> {
-        let home = Home::locate()?;
-        match self {
-            Self::Trust { yes } => trust(&home, yes),
-            Self::Background(job) => job.run(&home),
-        }
-    }
-}
-
-impl Job {
-    fn run(self, home: &Home) -> Result<()> {
-        // Out of reach of the terminal, and of whoever ends the caller's process group.
-        let _ = rustix::process::setsid();
-        match self {
-            Self::Sweep => trash::sweep(home),
-            Self::Refresh { root } => background::refresh(&root)?,
-            Self::Setup { root, argv } => setup::run(home, &root, &argv)?,
-        }
-        Ok(())
+        trust(&Home::locate()?, self.yes)
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::{Answer, table};
-use crate::cli::output;
+use super::answer::Answer;
+use super::{output, table};
 use crate::error::Result;
 use crate::ledger::SessionId;
 use crate::ops::Call;

@@ -10,13 +10,11 @@ use crate::settings::Home;
 use crate::text;
 use crate::worktree::attic;
 
-#[derive(clap::Subcommand)]
-pub enum Command {
-    /// Report what checkpoints hold, drop idle threads and clear broken checkpoint refs
-    Gc(Args),
-}
-
+/// Report what checkpoints hold, drop idle threads and clear broken checkpoint refs
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  worktally gc --dry-run
+  worktally gc --attic")]
 pub struct Args {
     /// Report only; change nothing
     #[arg(long)]
@@ -37,20 +35,19 @@ struct Report {
     attic_emptied: bool,
 }
 
-impl Command {
+impl Args {
     pub fn run(self) -> Result<()> {
-        let Self::Gc(args) = self;
         let home = Home::locate()?;
         let report = Report {
-            dry_run: args.dry_run,
-            repositories: gc::collect(&home, &std::env::current_dir().unwrap_or_default(), args.dry_run)?,
+            dry_run: self.dry_run,
+            repositories: gc::collect(&home, &std::env::current_dir().unwrap_or_default(), self.dry_run)?,
             attic_bytes: attic::size(&home)?,
-            attic_emptied: args.attic && !args.dry_run,
+            attic_emptied: self.attic && !self.dry_run,
         };
         if report.attic_emptied {
             attic::empty(&home)?;
         }
-        if args.json { output::json(&report) } else { output::say(args.describe(&report).join("\n")) }?;
+        if self.json { output::json(&report) } else { output::say(self.describe(&report).join("\n")) }?;
         match report.repositories.iter().find(|holdings| holdings.error.is_some()) {
             None => Ok(()),
             Some(Holdings { repo, .. }) => {
@@ -63,9 +60,7 @@ impl Command {
             }
         }
     }
-}
 
-impl Args {
     fn describe(&self, report: &Report) -> Vec<String> {
         let verb = |done, planned| if self.dry_run { planned } else { done };
         let mut lines = Vec::new();

@@ -2,7 +2,7 @@
 
 use comfy_table::{Attribute, Cell, Color, ColumnConstraint, Table, Width, presets};
 
-use crate::cli::output;
+use super::output;
 use crate::error::Result;
 use crate::present::{Phrase, Sheet, Tone};
 

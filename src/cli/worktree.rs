@@ -3,8 +3,8 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::Answer;
-use crate::cli::output;
+use super::answer::Answer;
+use super::{output, table};
 use crate::error::Result;
 use crate::ops::worktree::{create, prune, remove, revive};
 use crate::ops::{Name, overview};
@@ -156,7 +156,7 @@ impl Prune {
                 output::note("There are no worktrees to prune.");
                 return Ok(());
             }
-            super::table::print(worktrees::pruned(&pruned))?;
+            table::print(worktrees::pruned(&pruned))?;
             if pruned.dry_run && !pruned.removed.is_empty() {
                 output::note("Nothing was changed. Add --yes to remove them; `worktally worktree revive` brings one back.");
             }
