@@ -84,7 +84,9 @@ impl Source {
             None => repository_at(repo)?,
         };
         let Some(repository) = found else { return Ok(None) };
-        let (remotes, _) = (Vec::new(), has_prs);
+        let remotes = if has_prs { repository.remotes()? } else { Vec::new() };
+        let remotes =
+            remotes.iter().flat_map(|remote| [remote.repo(), remote.push_repo()]).flatten().collect();
         Ok(Some(Self { gauge: Gauge::of(home, &repository)?, repository, remotes }))
     }
 
@@ -108,12 +110,10 @@ impl Source {
             let record = WorktreeRecord { branch: worktree.branch.clone(), ..record.clone() };
             let progress = self.gauge.measure(linked.unwrap_or(&self.repository), &record, tip)?;
             let pr = self.pr_of(&record, tip, prs);
-            let by_pr =
-                pr.filter(|pr| pr.status.as_ref().is_some_and(|status| status.state == PrState::Merged));
-            let by_pr = by_pr.map(|pr| Merge {
+            let by_pr = pr.filter(|pr| is_merged(pr)).map(|pr| Merge {
                 evidence: Evidence::Pr,
                 into: pr.key.to_string(),
-                commit: None,
+                commit: pr.status.as_ref().and_then(|status| status.merge_sha.clone()),
                 tip: tip.clone(),
             });
             // Another session's listing may have had evidence that this one lacks.
@@ -136,24 +136,29 @@ impl Source {
     /// An open PR belongs to the branch of its name, a finished one only to its last commit:
     /// names are used again.
     fn pr_of<'a>(&self, record: &WorktreeRecord, tip: &str, prs: &'a [Pr]) -> Option<&'a Pr> {
-        let from_here = |pr: &&Pr| {
-            let base = pr.key.repo();
-            self.remotes.iter().any(|remote| match &pr.head_repo {
-                Some(head) => {
-                    remote.host() == base.host()
-                        && head.split_once('/') == Some((remote.owner(), remote.name()))
-                }
-                None => remote == base,
-            })
-        };
-        let is_open = |pr: &Pr| pr.status.as_ref().is_none_or(|status| status.state == PrState::Open);
         let at_tip =
-            |pr: &Pr| pr.status.as_ref().is_some_and(|status| status.head_sha.as_deref() == Some(tip));
+            |pr: &&Pr| pr.status.as_ref().is_some_and(|status| status.head_sha.as_deref() == Some(tip));
         let same_name = |pr: &Pr| pr.branch.is_some() && pr.branch == record.branch;
-        let mut candidates = prs.iter().filter(from_here);
-        let open = candidates.clone().find(|pr| is_open(pr) && same_name(pr));
-        open.or_else(|| candidates.find(|pr| at_tip(pr) && tip != record.base.sha))
+        let mut candidates = prs.iter().filter(|pr| self.has_head_of(pr));
+        // A branch that was only started from a PR's head is not that PR.
+        let mut at_tip =
+            candidates.clone().filter(at_tip).filter(|pr| same_name(pr) || tip != record.base.sha);
+        let open = candidates.find(|pr| pr.is_open() && same_name(pr));
+        open.or_else(|| at_tip.clone().find(|pr| is_merged(pr))).or_else(|| at_tip.next())
     }
+
+    /// Whether the PR's branch lives in one of the remotes, which may bear a repository's former name.
+    fn has_head_of(&self, pr: &Pr) -> bool {
+        let base = pr.key.repo();
+        match pr.head_repo.as_deref().and_then(|head| base.sibling(head)).filter(|head| head != base) {
+            Some(fork) => self.remotes.contains(&fork),
+            None => pr.former_keys.iter().chain([&pr.key]).any(|key| self.remotes.contains(key.repo())),
+        }
+    }
+}
+
+fn is_merged(pr: &Pr) -> bool {
+    pr.status.as_ref().is_some_and(|status| status.state == PrState::Merged)
 }
 
 /// Best effort, because listings must work where we may not write.

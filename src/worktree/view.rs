@@ -81,7 +81,10 @@ impl fmt::Display for Worktree {
             self.locked.then(|| "locked".to_owned()),
             (self.changed > 0).then(|| format!("{} changed", self.changed)),
             (self.unpushed > 0).then(|| format!("{} unpushed", self.unpushed)),
-            self.pr.as_ref().map(PrKey::to_string),
+            self.pr
+                .as_ref()
+                .map(PrKey::to_string)
+                .filter(|key| self.merge.as_ref().is_none_or(|merge| merge.into != *key)),
         ];
         let branch = self.branch.as_deref().unwrap_or("(detached)");
         let facts = text::list(facts.into_iter().flatten(), usize::MAX);

@@ -1,8 +1,8 @@
 //! Merged means merged.
 
-use std::io::Write;
-
 use super::*;
+use crate::support::assert_contains;
+use crate::support::fake_github::FakeGitHub;
 
 const TWO_COMMITS: &str =
     "echo 2 > a; git commit -qam two; echo 3 > a; echo n > n; git add .; git commit -qm three";
@@ -75,25 +75,35 @@ fn pushed_is_not_merged_and_squashed_on_origin_is_not_unpushed() {
 #[test]
 fn a_merged_pr_counts_by_head_repository_and_commit_not_by_name() {
     let repo = repo();
-    let worktree = create(&repo, "dev");
-    repo.sh("git remote add origin https://github.com/me/r.git");
+    let (github, worktree) = (FakeGitHub::start(&repo.sandbox), create(&repo, "dev"));
+    repo.sh(
+        "git remote add origin https://github.com/me/r.git; git remote add upstream https://github.com/up/r",
+    );
     let tip = worktree.sh(&format!("{TWO_COMMITS}; git rev-parse HEAD"));
-    let observe = |number: u32, head_repo: &str| {
-        let at = "2026-01-01T00:00:00Z";
-        let record = json!({
-            "v": 1, "kind": "pr", "key": format!("github.com/up/r#{number}"), "url": "", "origin": "created",
-            "via": {"tool": "t"}, "branch": "dev", "head_repo": head_repo, "at": at,
-            "status": {"state": "merged", "head_sha": tip, "observed_at": at, "source": "api"},
+    let set_pr = |number: u64, fork: &str, state: &'static str| {
+        github.edit_pr("up/r", number, |pr| {
+            (pr.branch, pr.fork, pr.head, pr.state) = ("dev".into(), Some(fork.into()), tip.clone(), state);
         });
-        let ledger =
-            std::fs::read_dir(repo.sandbox.home().join("sessions")).unwrap().next().unwrap().unwrap();
-        writeln!(std::fs::File::options().append(true).open(ledger.path()).unwrap(), "{record}").unwrap();
     };
-    let seen = || ["state", "pr"].map(|field| listed(&repo, &worktree)[field].clone());
-    observe(1, "stranger/r");
-    assert_eq!(seen(), [json!("active"), json!(null)]);
-    observe(2, "me/r");
-    assert_eq!(seen(), ["merged", "github.com/up/r#2"]);
+    let refreshed = || {
+        let snapshot = call(&repo, "git_ledger", json!({"refresh": true})).json();
+        assert_eq!(snapshot["warnings"], json!([]));
+        json!(["state", "pr", "unpushed"].map(|field| &snapshot["worktrees"][0][field]))
+    };
+    set_pr(1, "stranger/r", "MERGED");
+    call(&repo, "git_pr_status", json!({"pr": 1})).ok();
+    assert_eq!(refreshed(), json!(["active", null, 2]));
+    set_pr(2, "me/r", "OPEN");
+    assert_eq!(refreshed(), json!(["active", "github.com/up/r#2", 2]));
+    set_pr(2, "me/r", "MERGED");
+    assert_eq!(refreshed(), json!(["merged", "github.com/up/r#2", 0]));
+    let text = repo.serve().text("git_ledger", json!({}));
+    assert_contains(&text, "dev [merged as github.com/up/r#2]");
+    assert_contains(&text, "- github.com/up/r#2  Change 2  [merged; read ");
+    assert_eq!(
+        call(&repo, "git_worktree_prune", json!({})).json()["removed"][0]["path"],
+        json!(worktree.path)
+    );
     worktree.sh("git commit -q --allow-empty -m more");
-    assert_eq!(seen(), [json!("active"), json!(null)]);
+    assert_eq!(refreshed(), json!(["active", null, 3]));
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::error::Result;
 use crate::ledger::pr::{self, Origin, Pr, PrState};
 use crate::ledger::{Index, Scope, SessionId};
-use crate::ops::Call;
+use crate::ops::{self, Call};
 use crate::session::Source;
 use crate::text;
 use crate::worktree::{self, Worktree};
@@ -42,34 +42,42 @@ pub fn snapshot(call: &Call, scope: &Scope, limit: Option<usize>, refresh: bool)
     if refresh {
         // First, so that PRs are looked up for the branches that are checked out now.
         worktree::survey(&call.home, &Index::load(&call.home).worktrees(scope), &[]);
+        warnings.extend(ops::pr::refresh(call, scope)?);
     }
     let index = Index::load(&call.home);
     let (ledgers, damage) = index.read(scope);
     warnings.extend(damage);
-    let (mut prs, mut recorded) = (pr::fold(&ledgers), index.worktrees(scope));
-    let open = prs.iter().filter_map(|pr| pr.status.as_ref()).filter(|status| status.state == PrState::Open);
-    let counts = Counts {
-        worktrees: recorded.len(),
-        prs: prs.len(),
-        open_prs: open.clone().count(),
-        failing_checks: open.filter(|status| status.checks.is_some_and(|checks| checks.failed > 0)).count(),
-    };
-    recorded.truncate(limit);
-    let worktrees = worktree::survey(&call.home, &recorded, &prs);
-    prs.truncate(limit);
-    let session = match scope {
-        Scope::Session(id) => id,
-        _ => &call.session.id,
-    };
-    Ok(Snapshot {
-        version: 1,
-        session: session.clone(),
-        session_source: call.session.source,
-        prs,
-        worktrees,
-        counts,
-        warnings,
-    })
+    let (prs, recorded) = (pr::fold(&ledgers), index.worktrees(scope));
+    let worktrees = worktree::survey(&call.home, &recorded[..limit.min(recorded.len())], &prs);
+    let mut snapshot = Snapshot::of(call, scope, prs, worktrees, warnings);
+    snapshot.counts.worktrees = recorded.len();
+    snapshot.prs.truncate(limit);
+    Ok(snapshot)
+}
+
+impl Snapshot {
+    /// From parts that were read already.
+    pub fn of(
+        call: &Call,
+        scope: &Scope,
+        prs: Vec<Pr>,
+        worktrees: Vec<Worktree>,
+        warnings: Vec<String>,
+    ) -> Self {
+        let open =
+            prs.iter().filter_map(|pr| pr.status.as_ref()).filter(|status| status.state == PrState::Open);
+        let counts = Counts {
+            worktrees: worktrees.len(),
+            prs: prs.len(),
+            open_prs: open.count(),
+            failing_checks: prs.iter().filter(|pr| pr.is_failing()).count(),
+        };
+        let session = match scope {
+            Scope::Session(id) => id.clone(),
+            _ => call.session.id.clone(),
+        };
+        Self { version: 1, session, session_source: call.session.source, prs, worktrees, counts, warnings }
+    }
 }
 
 impl fmt::Display for Snapshot {
@@ -86,9 +94,9 @@ impl fmt::Display for Snapshot {
         writeln!(f)?;
         self.warnings.iter().try_for_each(|warning| writeln!(f, "warning: {warning}"))?;
         let of = |origin| self.prs.iter().filter(move |pr| pr.origin == origin);
-        section(f, "Opened here", of(Origin::Created).map(|pr| &pr.key))?;
+        section(f, "Opened here", of(Origin::Created))?;
         section(f, "Worktrees", self.worktrees.iter())?;
-        section(f, "Referenced", of(Origin::Referenced).map(|pr| &pr.key))
+        section(f, "Referenced", of(Origin::Referenced))
     }
 }
 
