@@ -231,25 +231,6 @@ impl ServerHandler for Handler {
         }
     }
 
-    /// rmcp sends a known method here too, when its parameters have the wrong shape.
-    async fn on_custom_request(&self, request: CustomRequest, _: Context) -> Result<CustomResult, ErrorData> {
-        let method = crate::text::one_line(&request.method, 64);
-        let (code, error) = if method == "tools/call" {
-            let hint = "send `name` as text and `arguments` as an object";
-            (wire::INVALID_PARAMS, Error::invalid("the parameters of tools/call have the wrong shape", hint))
-        } else {
-            (
-                wire::METHOD_NOT_FOUND,
-                Error::new(
-                    Code::NotFound,
-                    format!("cannot serve {method}"),
-                    "check the method and its parameters",
-                ),
-            )
-        };
-        Err(ErrorData::new(ErrorCode(code), error.to_string(), None))
-    }
-
     async fn on_roots_list_changed(&self, _: NotificationContext<RoleServer>) {
         self.roots.forget().await;
     }

@@ -4,21 +4,25 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use rmcp::RoleServer;
-use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::model::{
+    ClientJsonRpcMessage, ClientRequest, JsonRpcMessage, JsonRpcRequest, ServerJsonRpcMessage,
+};
 use rmcp::transport::Transport;
 use serde::Deserialize;
+use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
 use super::Service;
 use super::handler::Handler;
 use super::wire::{self, Link};
-use crate::error::Error;
+use crate::error::{Code, Error};
+use crate::text;
 
 #[derive(Clone)]
 struct Json {
-    outgoing: UnboundedSender<serde_json::Value>,
-    incoming: Arc<Mutex<UnboundedReceiver<serde_json::Value>>>,
+    outgoing: UnboundedSender<Value>,
+    incoming: Arc<Mutex<UnboundedReceiver<Value>>>,
 }
 
 pub fn start(service: Arc<Service>) -> Link {
@@ -53,17 +57,17 @@ impl Transport<RoleServer> for Json {
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         let mut incoming = self.incoming.lock().await;
         loop {
-            let message = incoming.recv().await?;
-            match ClientJsonRpcMessage::deserialize(&message) {
+            let mut message = incoming.recv().await?;
+            // Some clients write an absent field as null, which rmcp refuses.
+            if let Some(Value::Object(params)) = message.get_mut("params") {
+                params.retain(|_, value| !value.is_null());
+            }
+            match understand(&message) {
                 Ok(message) => return Some(message),
-                Err(cause) if wire::is_request(&message) => {
-                    let error = Error::invalid(
-                        format!("this is not an MCP request: {cause}"),
-                        "check it against the MCP schema",
-                    );
-                    let _ = self.outgoing.send(wire::failure(&message["id"], wire::INVALID_REQUEST, &error));
+                Err((code, error)) if wire::is_request(&message) => {
+                    let _ = self.outgoing.send(wire::failure(&message["id"], code, &error));
                 }
-                Err(cause) => tracing::debug!("skipped a message: {cause}"),
+                Err((_, error)) => tracing::debug!("skipped a message: {}", error.message),
             }
         }
     }
@@ -71,4 +75,25 @@ impl Transport<RoleServer> for Json {
     async fn close(&mut self) -> Result<(), Infallible> {
         Ok(())
     }
+}
+
+/// Refuses here what rmcp would refuse without a hint.
+fn understand(message: &Value) -> Result<ClientJsonRpcMessage, (i32, Error)> {
+    let typed = ClientJsonRpcMessage::deserialize(message).map_err(|cause| {
+        let problem = format!("this is not an MCP request: {cause}");
+        (wire::INVALID_REQUEST, Error::invalid(problem, "check it against the MCP schema"))
+    })?;
+    // A known method with parameters of the wrong shape is read as a custom one.
+    let JsonRpcMessage::Request(JsonRpcRequest { request: ClientRequest::CustomRequest(custom), .. }) =
+        &typed
+    else {
+        return Ok(typed);
+    };
+    Err(if custom.method == "tools/call" {
+        let hint = "send `name` as text and `arguments` as an object";
+        (wire::INVALID_PARAMS, Error::invalid("the parameters of tools/call have the wrong shape", hint))
+    } else {
+        let problem = format!("cannot serve {}", text::one_line(&custom.method, 64));
+        (wire::METHOD_NOT_FOUND, Error::new(Code::NotFound, problem, "check the method and its parameters"))
+    })
 }

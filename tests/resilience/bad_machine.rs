@@ -94,7 +94,7 @@ fn a_client_that_vanishes_while_a_filter_hangs_leaves_nothing_behind() {
     let repo = Sandbox::new().repo("r");
     let hanging = hang(&repo, "bin/slow-filter");
     repo.sh(
-        "echo '*.db filter=crypt' > .gitattributes; git config filter.crypt.clean slow-filter; echo x > m.db",
+        "echo '*.db filter=crypt' > .gitattributes; git config filter.crypt.process slow-filter; echo x > m.db",
     );
     let (before, mut server) = (files(&repo), repo.serve());
     server.send("tools/call", json!({"name": "git_checkpoint_capture"}));

@@ -65,6 +65,7 @@ fn arguments_are_checked_and_the_nearest_name_is_offered() {
     server.refused("git_worktree_create", json!({"branch": "x".repeat(257)}), "too_large");
     let lenient = json!({"limit": "5", "scope": "All", "session": null, "wait_for_previous": true});
     assert_eq!(server.call("git_ledger", lenient)["version"], 1);
+    assert_eq!(server.call("git_ledger", Value::Null)["version"], 1);
 }
 
 #[test]

@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::Sandbox;
+
 /// Compiled once for all tests, by tool name.
 static OUTPUT_SCHEMAS: LazyLock<Mutex<HashMap<String, Arc<jsonschema::Validator>>>> =
     LazyLock::new(Mutex::default);
@@ -45,6 +47,8 @@ pub struct Server {
     unread: VecDeque<Value>,
     stderr: Arc<Mutex<Vec<u8>>>,
     last_id: u64,
+    /// Keeps the folder that the server works in.
+    pub(super) sandbox: Option<Sandbox>,
 }
 
 impl Server {
@@ -84,7 +88,7 @@ impl Server {
         });
         let stdin = child.stdin.take();
         let (greeting, meta, unread) = (Value::Null, json!({}), VecDeque::new());
-        Self { greeting, meta, client, child, stdin, incoming, unread, stderr, last_id: 0 }
+        Self { greeting, meta, client, child, stdin, incoming, unread, stderr, last_id: 0, sandbox: None }
     }
 
     /// The structured result of one of our tools, which must succeed.

@@ -129,7 +129,9 @@ impl Sandbox {
     pub fn serve_as(&self, client: Client, folder: &Path, args: &[&str]) -> Server {
         let mut command = self.worktally(folder, &["serve"]);
         command.args(args);
-        Server::start(command, client)
+        let mut server = Server::start(command, client);
+        server.sandbox = Some(self.clone());
+        server
     }
 
     /// The text of every ledger.
