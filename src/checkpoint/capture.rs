@@ -10,7 +10,7 @@ use super::note::Note;
 use super::scan::Depth;
 use super::{Began, Checkpoint, Globs, Kind, Selector, Snapshot, Stored, WorkTree};
 use crate::error::Result;
-use crate::git::objects::Oid;
+
 use crate::ledger::checkpoint::{CheckpointRecord, announce_step};
 use crate::ledger::{Entry, SessionId};
 use crate::session::Session;
@@ -36,7 +36,7 @@ pub struct Capture {
 #[derive(Clone, Debug)]
 pub struct Captured {
     pub checkpoint: Checkpoint,
-    /// Whether any file differs from the checkpoint before. A thread's first always does.
+    /// Whether a file or the branch differs from the checkpoint before. A thread's first always does.
     pub changed: bool,
     /// The files as they are now.
     pub now: Snapshot,
@@ -118,11 +118,13 @@ impl WorkTree {
         let began = capture.began.map(|began| chain.find(Selector::Id(began.id))).transpose()?.flatten();
         let capture = &Capture { began: capture.began.filter(|_| began.is_some()), ..capture.clone() };
         let before = began.map_or_else(|| chain.find(Selector::Latest), |began| Ok(Some(began)))?;
-        let tree = self.tree_within(&capture.globs, before.as_ref(), &now)?;
-        let changed = before.as_ref().is_none_or(|before| before.tree != tree);
+        let held = self.within(&capture.globs, before.as_ref(), &now)?;
+        let changed = before
+            .as_ref()
+            .is_none_or(|before| (Some(before.tree), &before.note.branch) != (held.tree, &held.head.branch));
         let stored = match before {
             Some(before) if capture.kind == Kind::Step && !changed => before,
-            _ => chain.append(tree, note(&chain, author, capture, &now, before.as_ref()), &now.coverage)?,
+            _ => chain.append(&held, note(&chain, author, capture, &held, before.as_ref()))?,
         };
         Ok(Captured { checkpoint: stored.checkpoint(), changed, now, stored })
     }
@@ -138,23 +140,27 @@ impl WorkTree {
         let chain = self.chain(capture.thread.as_ref().unwrap_or(&session.id))?;
         let before = chain.find(Selector::Latest)?;
         let note = Note { created, ..note(&chain, &Author::of(session), capture, now, before.as_ref()) };
-        let stored = chain.append(self.store.edit(now.tree, &[])?, note, &now.coverage)?;
+        let stored = chain.append(now, note)?;
         session.record(&self.home, vec![self.ledger_entry(&stored)])?;
         Ok(stored)
     }
 
     /// The files now where `globs` match, and elsewhere those of the checkpoint before, or HEAD's.
-    fn tree_within(&self, globs: &Globs, before: Option<&Stored>, now: &Snapshot) -> Result<Oid> {
+    fn within(&self, globs: &Globs, before: Option<&Stored>, now: &Snapshot) -> Result<Snapshot> {
         if globs.patterns().is_empty() {
-            return self.store.edit(now.tree, &[]);
+            return Ok(now.clone());
         }
-        let base = match before {
-            Some(before) => Some(before.tree),
-            None => Snapshot::of_commit(&self.store, now.head.commit.as_deref())?.tree,
+        let (base, coverage) = match before {
+            Some(before) => {
+                (Some(before.tree), now.coverage.over(before.coverage(&self.store)?, globs).into())
+            }
+            None => {
+                (Snapshot::of_commit(&self.store, now.head.commit.as_deref())?.tree, now.coverage.clone())
+            }
         };
         let mut changes = self.store.compare(base, now.tree)?;
         changes.retain(|change| globs.includes(&change.path));
-        self.store.apply(base, &changes)
+        Ok(Snapshot { tree: Some(self.store.apply(base, &changes)?), coverage, head: now.head.clone() })
     }
 
     fn ledger_entry(&self, stored: &Stored) -> Entry {

@@ -9,7 +9,6 @@ use std::collections::BTreeSet;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
-use super::coverage::Coverage;
 use super::note::Note;
 use super::{Checkpoint, CheckpointId, Kind, Selector, Snapshot, Stored, WorkTree};
 use crate::error::{Code, Error, Result};
@@ -130,7 +129,7 @@ impl<'a> Chain<'a> {
         let hint = match text::list(Kind::ALL.into_iter().filter_map(range), usize::MAX) {
             ids if ids.is_empty() => {
                 "this thread has no checkpoints in this work tree; check `cwd`, or find \
-                                      the `thread` with git_checkpoint_list and `all_threads`"
+                 the `thread` with git_checkpoint_list and `all_threads`"
                     .to_owned()
             }
             ids => format!("this thread has {ids}"),
@@ -147,12 +146,14 @@ impl<'a> Chain<'a> {
     }
 
     /// Objects, then the ref. The caller has held the work tree's lock since it loaded the chain.
-    pub fn append(&self, tree: Oid, mut note: Note, coverage: &Coverage) -> Result<Stored> {
+    pub fn append(&self, files: &Snapshot, mut note: Note) -> Result<Stored> {
+        let tree = self.store.edit(files.tree, &[])?;
         let same = self.tip.as_ref().filter(|tip| tip.note.coverage == note.coverage);
         note.coverage_in = same.map(|tip| tip.note.coverage_in.unwrap_or(tip.commit));
         let parent = self.tip.as_ref().map(|tip| tip.commit);
-        let commit =
-            self.store.write_commit(&Commit { tree, parent, message: note.message(coverage) }, note.at)?;
+        let commit = self
+            .store
+            .write_commit(&Commit { tree, parent, message: note.message(&files.coverage) }, note.at)?;
         let stored = Stored { commit, tree, parent, note };
         if stored.note.id.kind == Kind::Step {
             self.store.swap(&format!("{}/{STEPS}", self.name), self.steps, commit, Durability::Buffered)?;

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 
-use super::paths::lineage;
+use super::paths::{Globs, lineage};
 use crate::system::files;
 
 /// Why a path was not saved, or not reverted.
@@ -70,6 +70,30 @@ impl Coverage {
     /// The permissions that `path` had. A folder counts as executable.
     pub fn permissions_of(&self, path: &[u8], executable: bool) -> Option<u32> {
         self.permissions.get(path).copied().or(self.usual.map(|usual| with_execute(usual, executable)))
+    }
+
+    /// For a step that takes its files outside `globs` from `earlier`: those keep how they were stored.
+    pub fn over(&self, earlier: Self, globs: &Globs) -> Self {
+        fn pick<T: Clone>(
+            now: &BTreeMap<BString, T>,
+            mut earlier: BTreeMap<BString, T>,
+            globs: &Globs,
+        ) -> BTreeMap<BString, T> {
+            earlier.retain(|path, _| !globs.includes(path));
+            let inside = now.iter().filter(|(path, _)| globs.includes(path));
+            earlier.extend(inside.map(|(path, value)| (path.clone(), value.clone())));
+            earlier
+        }
+        let mut permissions = self.permissions.clone();
+        permissions.extend(pick(&self.permissions, earlier.permissions, globs));
+        let filtered = pick(&self.filtered, earlier.filtered, globs);
+        Self {
+            omitted: self.omitted.clone(),
+            filtered,
+            usual: self.usual,
+            permissions,
+            digest: OnceLock::new(),
+        }
     }
 
     pub fn digest(&self) -> &str {

@@ -1,12 +1,11 @@
-//! Reads history: the checkpoints that exist, what changed between two states, and one file of one.
+//! Reads states: what changed between two of them, and one file of one.
 
 use bstr::BString;
 
-use super::chain::Chain;
 use super::{Paths, Selector, Snapshot, Stored, WorkTree};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::files::as_path;
-use crate::git::objects::{Change, Delta, Mode, Oid, Revision};
+use crate::git::objects::{Change, Delta, Mode, Oid};
 use crate::ledger::SessionId;
 use crate::ledger::checkpoint::CheckpointRecord;
 use crate::system::Cancel;
@@ -79,72 +78,21 @@ impl WorkTree {
 
     /// The files that a checkpoint changed, with line counts.
     pub fn summary(&self, stored: &Stored, cancel: &Cancel) -> Result<Vec<Delta>> {
+        let (before, changes) = self.own_changes(stored)?;
+        self.store.summarize(before.tree, &changes, cancel)
+    }
+
+    /// The files before a checkpoint, and what it changed in them.
+    pub(super) fn own_changes(&self, stored: &Stored) -> Result<(Snapshot, Vec<Change>)> {
         let before = self.before(stored)?;
-        self.store.summarize(
-            before.tree,
-            &before.changes(&self.store, &stored.snapshot(&self.store)?)?,
-            cancel,
-        )
-    }
-
-    /// The newest `most` checkpoints of a thread, or of all, that changed something in `paths`, with those files.
-    pub fn history(
-        &self,
-        thread: Option<&SessionId>,
-        paths: &Paths,
-        most: usize,
-    ) -> Result<Vec<(Stored, Vec<BString>)>> {
-        let chains = match thread {
-            Some(thread) => vec![self.chain(thread)?],
-            None => self.chains()?,
-        };
-        self.newest(&chains, paths, most)
-    }
-
-    /// Like [`WorkTree::history`], for the chain that a ledger's record belongs to.
-    pub fn recorded_history(
-        &self,
-        record: &CheckpointRecord,
-        most: usize,
-    ) -> Result<Vec<(Stored, Vec<BString>)>> {
-        self.newest(&[self.recorded_chain(record)?], &Paths::default(), most)
+        let changes = before.changes(&self.store, &stored.snapshot(&self.store)?)?;
+        Ok((before, changes))
     }
 
     /// The files before and at a recorded checkpoint.
     pub fn recorded_span(&self, record: &CheckpointRecord) -> Result<(Snapshot, Snapshot)> {
         let stored = self.stored(&record.commit)?;
         Ok((self.before(&stored)?, stored.snapshot(&self.store)?))
-    }
-
-    fn newest(
-        &self,
-        chains: &[Chain<'_>],
-        paths: &Paths,
-        most: usize,
-    ) -> Result<Vec<(Stored, Vec<BString>)>> {
-        let mut histories: Vec<_> = chains.iter().map(|chain| chain.history().peekable()).collect();
-        let mut found = Vec::new();
-        while found.len() < most {
-            let next = histories.iter_mut().filter_map(|history| {
-                let at = history.peek()?.as_ref().map_or(jiff::Timestamp::MAX, |stored| stored.note.at);
-                Some((at, history))
-            });
-            let Some(stored) =
-                next.max_by_key(|(at, _)| *at).and_then(|(_, history)| history.next()).transpose()?
-            else {
-                break;
-            };
-            let changes = self.before(&stored)?.changes(&self.store, &stored.snapshot(&self.store)?)?;
-            let changed: Vec<BString> = changes.into_iter().map(|change| change.path).collect();
-            if paths.is_everything() || changed.iter().any(|path| paths.includes(path)) {
-                found.push((stored, changed));
-            }
-        }
-        Ok(found)
-    }
-
-    pub fn revisions(&self, path: &[u8]) -> Result<Vec<Revision>> {
-        self.store.revisions(path)
     }
 
     /// A file's real content, or a link's target.

@@ -54,10 +54,16 @@ impl Merge<'_> {
         let (mut wanted, mut conflicts) = (BTreeMap::new(), Vec::new());
         for change in &changes {
             // A file that was only moved is followed, unless the changes have their own say there.
+            // A filter's output means nothing under another name.
             let is_free = |path: &&BString| changes.binary_search_by(|other| other.path.cmp(path)).is_err();
             let path = renames
                 .get(&change.path)
-                .filter(|path| is_free(path) && change.new.is_some())
+                .filter(|path| {
+                    is_free(path)
+                        && change.new.is_some()
+                        && !self.is_filtered(&change.path)
+                        && !self.is_filtered(path)
+                })
                 .unwrap_or(&change.path);
             let ours = drifted.get(path.as_slice()).copied().unwrap_or(change.old);
             let is_untouched =
@@ -98,6 +104,10 @@ impl Merge<'_> {
         Err(Error::new(Code::Conflict, message, "leave those files out with `paths`, or edit them by hand"))
     }
 
+    fn is_filtered(&self, path: &BString) -> bool {
+        [self.base, self.theirs, self.now].iter().any(|side| side.coverage.filtered.contains_key(path))
+    }
+
     /// The merged file, which may be no file; `None` on a conflict.
     fn file(
         &self,
@@ -108,10 +118,10 @@ impl Merge<'_> {
             return Ok(Some(entry));
         }
         let store = &self.work_tree.store;
-        let is_filtered =
-            [self.base, self.theirs, self.now].iter().any(|side| side.coverage.filtered.contains_key(path));
-        let (Some(mut base), Some(theirs)) = (*base, *theirs) else { return Ok(None) };
-        if self.checked_out.is_some() && base.mode.is_file() && !is_filtered {
+        let (Some(mut base), Some(theirs), false) = (*base, *theirs, self.is_filtered(path)) else {
+            return Ok(None);
+        };
+        if self.checked_out.is_some() && base.mode.is_file() {
             base.oid = store.write_blob(&self.work_tree.checkout.checked_out(path, base.oid)?)?;
         }
         let Some(ours) = ours else { return Ok((base == theirs).then_some(None)) };
@@ -126,7 +136,7 @@ impl Merge<'_> {
         }
         let mut texts = Vec::new();
         for side in sides {
-            if is_filtered || store.size(side.oid)? > LARGEST {
+            if store.size(side.oid)? > LARGEST {
                 return Ok(None);
             }
             texts.push(store.blob(side.oid)?);

@@ -9,6 +9,7 @@ mod coverage;
 pub mod diff;
 pub mod gc;
 pub mod handover;
+pub mod history;
 mod id;
 mod merge;
 mod note;
@@ -26,6 +27,5 @@ pub use coverage::{Reason, Skipped};
 pub use id::{CheckpointId, Kind, Selector};
 pub use note::{Began, Checkpoint, Stored};
 pub use paths::{Globs, Paths};
-
 pub use snapshot::Snapshot;
 pub use work_tree::WorkTree;

@@ -19,10 +19,8 @@ pub(super) const PREFIX: &str = "refs/worktally/removed";
 pub struct Rescue {
     pub id: CheckpointId,
     pub commit: String,
-
     /// A commit of the staged tree.
     pub staged: String,
-
     /// Every ignored or skipped file or folder, from the top.
     pub left_out: Vec<PathBuf>,
 }
@@ -61,9 +59,7 @@ impl WorkTree {
         Ok(Rescue {
             id: saved.note.id,
             commit: saved.commit.to_string(),
-
             staged: staged.to_string(),
-
             left_out: now.coverage.omitted.keys().map(|path| as_path(path).to_owned()).collect(),
         })
     }

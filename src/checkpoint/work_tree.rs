@@ -19,7 +19,7 @@ use crate::settings::{Auto, CheckpointSettings, Home, Settings};
 use crate::system::files;
 
 /// How many work trees a process remembers, and how many files beyond those of the newest.
-const MOST_WORK_TREES: usize = 16;
+const MOST_WORK_TREES: usize = 32;
 const MOST_FILES: usize = 120_000;
 /// How far a hook looks for `step_globs` in a folder outside git.
 const MOST_ENTRIES_SEARCHED: usize = 20_000;

@@ -86,3 +86,9 @@ fn skipped(result: &Value) -> Vec<String> {
         |entry: &Value| format!("{}: {}", entry["path"].as_str().unwrap(), entry["reason"].as_str().unwrap());
     result["skipped"].as_array().unwrap().iter().map(line).collect()
 }
+
+/// Raises more events than the kernel queues by default.
+fn flood(repo: &Repo) {
+    let files = ["flood-1", "flood-2"].map(|name| std::fs::File::create(repo.path.join(name)).unwrap());
+    (0..17_000).for_each(|n| files[n % 2].set_len(0).unwrap());
+}

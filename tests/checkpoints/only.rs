@@ -79,3 +79,41 @@ fn edits_that_no_checkpoint_saw_begin_are_not_taken_back() {
     project.call("revert", json!({"only": 0}));
     assert_eq!(project.sh("cat a b.sch"), "mine\n1");
 }
+
+const CRYPT: &str = "git config filter.crypt.clean 'tr a-y b-z'; git config filter.crypt.smudge 'tr b-z a-y'
+    echo 'secret* filter=crypt' > .gitattributes; echo abc > secret; chmod 600 secret";
+
+#[test]
+fn a_limited_step_remembers_how_the_other_files_were_stored() {
+    let mut project = Project::new(CRYPT);
+    project.turn("");
+    project.sh("rm secret; echo 1 > b.sch");
+    project.call("capture", json!({"kind": "step", "globs": ["*.sch"]}));
+    project.turn("");
+    assert_eq!(project.call("revert", json!({"only": 1}))["restored"], json!(["secret"]));
+    assert_eq!(project.sh("cat secret; ls -l secret | cut -c1-10"), "abc\n-rw-------");
+}
+
+#[test]
+fn a_filtered_file_is_not_followed_through_a_rename() {
+    let mut project = Project::new(CRYPT);
+    project.turn("");
+    project.turn("echo def > secret");
+    project.sh("mv secret secret-moved");
+    project.refused("revert", json!({"only": 1}), "conflict");
+    assert_eq!(project.read("secret-moved"), "def\n");
+}
+
+#[test]
+fn starting_a_branch_does_not_stand_in_the_way() {
+    let mut project = Project::new("");
+    project.turn("");
+    project.turn("git switch -qc during; echo 2 > a");
+    assert_eq!(project.call("revert", json!({"only": 1}))["restored"], json!(["a"]));
+
+    project.step("");
+    let between = project.step("git commit -q --allow-empty -m c; git switch -qc between");
+    assert_eq!((&between["checkpoint"]["id"], &between["files"]), (&json!("step/1"), &json!([])));
+    project.turn("echo 3 > a");
+    assert_eq!(project.call("revert", json!({"only": 2}))["restored"], json!(["a"]));
+}

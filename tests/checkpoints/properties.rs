@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::{Project, commit};
-use crate::support::{Repo, Value, json};
+use super::{Project, commit, flood};
+use crate::support::{Repo, Value, assert_contains, json};
 
 /// Each path with its kind and bytes.
 type Files = BTreeMap<String, (&'static str, Vec<u8>)>;
@@ -24,7 +24,6 @@ enum Edit {
     Folder(String),
     Rules(&'static str, &'static str),
     Git(&'static str),
-    /// More events than the kernel queues.
     Flood,
 }
 
@@ -58,6 +57,10 @@ fn edit() -> impl Strategy<Value = Edit> {
             .prop_map(|(file, rules)| Edit::Rules(file, rules)),
         1 => Just(Edit::Git("git add -A")),
     ]
+}
+
+fn file_edit() -> impl Strategy<Value = Edit> {
+    edit().prop_filter("ignores nothing", |edit| !matches!(edit, Edit::Rules(..)))
 }
 
 fn watched_edit() -> impl Strategy<Value = Edit> {
@@ -116,10 +119,7 @@ fn apply(repo: &Repo, edit: &Edit) {
             }
         }
         Edit::Git(script) => drop(repo.try_sh(script)),
-        Edit::Flood => {
-            let files = ["flood-1", "flood-2"].map(|name| fs::File::create(repo.path.join(name)).unwrap());
-            (0..17_000).for_each(|n| files[n % 2].set_len(0).unwrap());
-        }
+        Edit::Flood => flood(repo),
     }
 }
 
@@ -196,7 +196,39 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(config(8))]
+    #![proptest_config(config(16))]
+
+    #[test]
+    fn taking_back_one_turn_touches_only_what_it_changed_and_can_be_undone(
+        turns in prop::collection::vec(prop::collection::vec(file_edit(), 1..5), 3),
+    ) {
+        let mut project = Project::new("");
+        let [first, second, now] = [0, 1, 2].map(|turn| {
+            turns[turn].iter().for_each(|edit| apply(&project, edit));
+            project.turn("");
+            files(&project)
+        });
+        let result = project.server.result("git_checkpoint_revert", json!({"only": 1}));
+        let after = files(&project);
+        if result["isError"] == true {
+            assert_contains(result["content"][0]["text"].as_str().unwrap(), "error[conflict]");
+            prop_assert_eq!(after, now);
+            return Ok(());
+        }
+        for path in [&first, &second, &now, &after].into_iter().flat_map(Files::keys) {
+            let [first, second, now, after] = [&first, &second, &now, &after].map(|files| files.get(path));
+            if second == now {
+                prop_assert_eq!(after, first, "{} after {}", path, result);
+            } else if first == second && second.is_some() {
+                prop_assert_eq!(after, now, "{} after {}", path, result);
+            }
+        }
+        project.call("revert", json!({"to": result["structuredContent"]["undo"]}));
+        prop_assert_eq!(files(&project), now);
+    }
+}
+
+proptest! { #![proptest_config(config(8))]
 
     #[test]
     fn a_watched_step_and_a_full_scan_give_the_same_tree(

@@ -156,3 +156,18 @@ fn lfs_files_are_stored_as_pointers() {
     project.call("revert", json!({"to": undo}));
     assert_eq!(project.read("m.bin"), "two\n");
 }
+
+#[test]
+#[ignore = "needs git-lfs"]
+fn where_lfs_downloads_nothing_files_and_pointers_both_come_back_as_they_were() {
+    let mut project = Project::new(
+        "git lfs install --local --skip-smudge; git lfs track '*.bin'; git config lfs.fetchexclude '*'
+         echo one | tee whole.bin pointer.bin; git add .; git commit -qm b; rm pointer.bin; git checkout -q .",
+    );
+    let files = |project: &Project| [project.read("whole.bin"), project.read("pointer.bin")];
+    let before = files(&project);
+    assert!(before[1].starts_with("version https://git-lfs"));
+    project.turn("");
+    project.revert_after("rm *.bin");
+    assert_eq!(files(&project), before);
+}

@@ -176,3 +176,32 @@ fn bad_input_is_refused_and_changes_nothing() {
     assert_eq!(project.read("a"), "2\n");
     assert!(!project.has("../out"));
 }
+
+#[test]
+fn a_renamed_branch_is_still_the_same_one() {
+    let mut project = Project::new("git switch -qc first");
+    project.turn("");
+    project.sh("git branch -m second");
+    project.server.call("git_branch_rename", json!({"to": "third"}));
+    assert_eq!(project.revert_after("echo 2 > a")["restored"], json!(["a"]));
+    project.sh("git switch -q --orphan unborn");
+    project.refused("revert", json!({"to": 0}), "state_changed");
+}
+
+#[test]
+fn a_deleted_file_with_hidden_local_edits_comes_back() {
+    let mut project = Project::new("git update-index --skip-worktree a; echo local > a");
+    project.turn("");
+    assert_eq!(project.revert_after("rm a")["restored"], json!(["a"]));
+    assert_eq!(project.sh("cat a; git ls-files -t"), "local\nS a");
+}
+
+#[test]
+fn a_sparse_path_is_not_followed_through_an_ignored_link() {
+    let mut project = Project::new("mkdir ../outside; echo o > ../outside/f");
+    project.turn("");
+    project.sh("mkdir y; echo 1 > y/f; git add y; git commit -qm y; git sparse-checkout set --cone x");
+    let reverted = project.revert_after("ln -s ../outside y; echo y > .git/info/exclude");
+    assert_eq!(skipped(&reverted), ["y/f: ignored"]);
+    assert_eq!(project.read("../outside/f"), "o\n");
+}

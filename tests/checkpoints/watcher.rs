@@ -1,12 +1,12 @@
 //! What a server's steps owe to watching, and the cases in which they must not trust it.
 
-use super::Project;
-use crate::support::{each, json};
+use super::{Project, commit, flood};
+use crate::support::{Sandbox, each, json};
 
 #[test]
 #[cfg(target_os = "linux")]
 fn a_watched_step_runs_no_program() {
-    let repo = crate::support::Sandbox::new().repo("r");
+    let repo = Sandbox::new().repo("r");
     let git =
         repo.sh("mkdir d; echo 1 > d/untracked; echo '*.log' > .gitignore; touch x.log; command -v git");
     repo.sandbox.program("git", &format!("echo \"$*\" >> \"$HOME/runs\"; exec {git} \"$@\""));
@@ -18,6 +18,23 @@ fn a_watched_step_runs_no_program() {
     assert_eq!(project.step("")["changed"], false);
     assert_eq!(project.step("rm a")["files"][0]["status"], "deleted");
     assert_eq!(project.sh("cat ~/runs 2>/dev/null || :"), "");
+}
+
+#[test]
+fn a_write_whose_event_was_lost_to_an_overflow_is_seen() {
+    let mut project = Project::new("");
+    project.turn("");
+    flood(&project);
+    assert_eq!(each(&project.step("echo 2 > a")["files"], "new"), ["a", "flood-1", "flood-2"]);
+}
+
+#[test]
+fn a_renamed_folder_stays_watched() {
+    let mut project = Project::new("mkdir -p d/e; echo 1 > d/e/f");
+    project.turn("");
+    assert_eq!(each(&project.step("mv d moved; mkdir -p d/e")["files"], "new"), ["moved/e/f"]);
+    let step = project.step("echo 2 > moved/e/f; echo 3 > d/e/g");
+    assert_eq!(each(&step["files"], "new"), ["d/e/g", "moved/e/f"]);
 }
 
 #[test]
@@ -41,7 +58,7 @@ fn rules_and_settings_outside_the_work_tree_take_effect() {
 
 #[test]
 fn a_repository_that_was_replaced_is_found_again() {
-    let mut project = Project::at(crate::support::Sandbox::new().folder("elsewhere"));
+    let mut project = Project::at(Sandbox::new().folder("elsewhere"));
     for name in ["first", "second"] {
         project.sh(&format!("rm -rf ../r; git init -q ../r; echo 1 > ../r/{name}"));
         let step = project.call("capture", json!({"kind": "step", "cwd": "../r"}));
@@ -50,4 +67,44 @@ fn a_repository_that_was_replaced_is_found_again() {
             (&json!("step/0"), vec![json!(name)])
         );
     }
+}
+
+#[test]
+fn attributes_that_come_with_a_folder_take_effect() {
+    let mut project = Project::new(
+        "git config filter.crypt.clean 'tr a-y b-z'; git config filter.crypt.smudge 'tr b-z a-y'
+         mkdir d ../e; echo abc | tee d/f ../e/f; echo 'f filter=crypt' > ../e/.gitattributes",
+    );
+    project.turn("");
+    let step = project.step("rm -r d; mv ../e d");
+    assert_eq!(project.sh(&format!("git show {}:d/f", commit(&step))), "bcd");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_hook_hands_its_step_to_the_server() {
+    use crate::support::{Run, eventually};
+
+    let repo = Sandbox::new().repo("r");
+    let git = repo.sh("command -v git");
+    repo.sandbox.program("git", &format!("echo \"$*\" >> \"$HOME/runs\"; exec {git} \"$@\""));
+    let mut project = Project::at(repo);
+    let hook = |project: &Project, name: &str| {
+        let event = json!({
+            "session_id": "s1", "cwd": project.path, "hook_event_name": name, "prompt": "go",
+            "tool_name": "Bash", "tool_input": {"command": "make"}, "tool_use_id": "call",
+        });
+        let mut hook = project.sandbox.worktally(&project.path, &["hook", "claude"]);
+        Run::with_input(&mut hook, event.to_string().as_bytes()).ok();
+    };
+    hook(&project, "UserPromptSubmit");
+    project.step("");
+    eventually("the server listens", || project.try_sh("test -S ~/.worktally/run/*.sock").code == Some(0));
+    project.sh("rm ~/runs; echo 2 > a");
+    hook(&project, "PostToolUse");
+    eventually("the step is saved", || project.call("list", json!({}))["checkpoints"][0]["id"] == "step/0");
+    let step = &project.call("list", json!({}))["checkpoints"][0];
+    assert_eq!((&step["tool_call_id"], &step["files"]), (&json!("call"), &json!(["a"])));
+    // Any other process would have had to read the index.
+    assert_eq!(project.sh("grep -s ls-files ~/runs || :"), "");
 }

@@ -3,6 +3,7 @@
 
 mod overlap;
 mod plan;
+mod state;
 mod write;
 
 use std::collections::BTreeSet;
@@ -19,7 +20,6 @@ use super::{
     Capture, CheckpointId, Globs, Kind, Paths, Reason, Selector, Skipped, Snapshot, Stored, WorkTree,
 };
 use crate::error::{Code, Error, Result};
-use crate::git::Head;
 use crate::git::objects::Change;
 use crate::ledger::SessionId;
 use crate::session::Session;
@@ -150,9 +150,7 @@ impl WorkTree {
             }
         };
         if !revert.force {
-            let head = self.head()?;
-            self.require_same_state(&named, &head)?;
-            self.require_same_state(&target, &head)?;
+            self.require_same_state(&target, &named)?;
             if revert.only && revert.paths.is_everything() {
                 self.require_no_overlap(&target, &named)?;
             }
@@ -198,24 +196,6 @@ impl WorkTree {
         let mut plan = Plan::new(self, merge.run(changes, cancel)?, now, &goal.then, &goal.guards)?;
         plan.skipped.extend(unseen);
         Ok(plan)
-    }
-
-    fn require_same_state(&self, stored: &Stored, head: &Head) -> Result<()> {
-        let place = |branch: &Option<String>| {
-            branch.as_ref().map_or("a detached HEAD".into(), |name| format!("the branch {name}"))
-        };
-        let problem = match self.checkout.operation() {
-            Some(operation) => format!("a {operation} is under way"),
-            None if stored.note.branch == head.branch => return Ok(()),
-            None => format!(
-                "{} was taken on {}, and this is {}",
-                stored.note.id,
-                place(&stored.note.branch),
-                place(&head.branch)
-            ),
-        };
-        let hint = "go back to that state first, or pass `force` to change the files anyway";
-        Err(Error::new(Code::StateChanged, format!("{problem}; nothing was changed"), hint))
     }
 }
 

@@ -62,7 +62,7 @@ impl Plan {
             let was_ignored = then.coverage.omits(path).is_some()
                 || ignored_then.contains(path)
                 || (!is_tracked(path) && lineage(path).any(|above| guards.spared.contains(above)));
-            let is_sparse = on_disk.is_none() && index.get(path).is_some_and(|tracked| tracked.skip_worktree);
+            let is_sparse = on_disk.is_none() && index.get(path).is_some_and(|tracked| tracked.is_sparse);
             let reason = if let Some(reason) = now.coverage.skips(path).or_else(|| then.coverage.skips(path))
             {
                 Some(reason)
@@ -70,7 +70,9 @@ impl Plan {
                 Some(Reason::Submodule)
             } else if is_sparse && !guards.fills_sparse {
                 Some(Reason::OutsideSparseCheckout)
-            } else if change.old.is_some() && was_ignored && !guards.created.contains(path) {
+            } else if change.old.is_some()
+                && (now.coverage.omits(path).is_some() || (was_ignored && !guards.created.contains(path)))
+            {
                 Some(Reason::Ignored)
             } else {
                 (!is_writable(&checkout.on_disk(path))).then_some(Reason::Unwritable)

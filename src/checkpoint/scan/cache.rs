@@ -20,17 +20,27 @@ struct Cache {
     /// Holds all the blobs, so while it exists they do.
     tree: Oid,
     attributes: String,
-    /// Escaped path, entry, stamp, permissions and filter.
-    files: Vec<(String, Entry, Stamp, u16, Option<u16>)>,
+    files: Vec<File>,
 }
+
+/// The escaped path, then the fields of its node.
+#[derive(Serialize, Deserialize)]
+struct File(String, Entry, Stamp, u16, Option<u16>, bool);
 
 pub fn load(work_tree: &WorkTree, attributes: &str) -> Option<BTreeMap<BString, Node>> {
     let cache: Cache = serde_json::from_slice(&std::fs::read(path(work_tree)).ok()?).ok()?;
     if cache.attributes != attributes || !work_tree.store.has(cache.tree).ok()? {
         return None;
     }
-    let nodes = cache.files.into_iter().map(|(path, entry, stamp, permissions, filter)| {
-        let node = Node { state: State::File, entry: Some(entry), stamp: Some(stamp), permissions, filter };
+    let nodes = cache.files.into_iter().map(|File(path, entry, stamp, permissions, filter, is_verbatim)| {
+        let node = Node {
+            state: State::File,
+            entry: Some(entry),
+            stamp: Some(stamp),
+            permissions,
+            filter,
+            is_verbatim,
+        };
         (Vec::unescape_bytes(path).into(), node)
     });
     Some(nodes.collect())
@@ -38,7 +48,8 @@ pub fn load(work_tree: &WorkTree, attributes: &str) -> Option<BTreeMap<BString, 
 
 pub fn save(work_tree: &WorkTree, scanner: &Scanner) {
     let files = scanner.nodes.iter().filter_map(|(path, node)| {
-        Some((path.escape_bytes().to_string(), node.entry?, node.stamp?, node.permissions, node.filter))
+        let Node { entry, stamp, permissions, filter, is_verbatim, .. } = *node;
+        Some(File(path.escape_bytes().to_string(), entry?, stamp?, permissions, filter, is_verbatim))
     });
     let write = || {
         let cache =

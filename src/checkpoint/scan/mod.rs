@@ -64,6 +64,8 @@ struct Node {
     permissions: u16,
     /// A position in `checkpoint.filters`.
     filter: Option<u16>,
+    /// The filter left it as it was, as LFS does a pointer that was never downloaded.
+    is_verbatim: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,12 +82,16 @@ enum State {
 
 impl Node {
     fn new(state: State, entry: Option<Entry>) -> Self {
-        Self { state, entry, stamp: None, permissions: 0, filter: None }
+        Self { state, entry, stamp: None, permissions: 0, filter: None, is_verbatim: false }
     }
 
     /// All that the coverage is made from.
     fn traits(&self) -> (State, u16, Option<u16>) {
-        (self.state, self.permissions, self.filter)
+        (self.state, self.permissions, self.applied_filter())
+    }
+
+    fn applied_filter(&self) -> Option<u16> {
+        self.filter.filter(|_| !self.is_verbatim)
     }
 }
 
@@ -143,6 +149,9 @@ impl Scanner {
             Some(starts) if starts.is_empty() => Ok(()),
             Some(starts) if !starts.contains(b"".as_slice()) => {
                 let found = walk::walk(self, work_tree, &starts, cancel)?;
+                if matches!(depth, Depth::Watched) && self.has_attributes(&starts, &found) {
+                    return self.scan_all(work_tree, globs, cancel);
+                }
                 let fresh = read::read(self, work_tree, found, read::Trust::Nothing, globs, cancel)?;
                 self.replace(work_tree, &starts, fresh)
             }
@@ -155,11 +164,12 @@ impl Scanner {
         self.watcher = Watcher::restart(self.watcher.take(), work_tree.root());
         if self.tree.is_none() || !self.sources_are_unchanged() {
             self.rules = checkout.rules()?;
+            (self.index, self.index_stamp) = Default::default();
             self.sources = self.rules.sources.iter().map(|path| (path.clone(), Stamp::at(path))).collect();
         }
         let index_stamp = Stamp::at(&checkout.index_file());
         if index_stamp != self.index_stamp {
-            (self.index, self.index_stamp) = (checkout.index()?.into(), index_stamp);
+            (self.index, self.index_stamp) = (checkout.index(&self.rules)?.into(), index_stamp);
         }
         self.settings = Some(work_tree.settings().clone());
 
@@ -217,6 +227,12 @@ impl Scanner {
         }
         paths.extend(self.deferred.iter().filter(|path| globs.includes(path)).cloned());
         Some(paths)
+    }
+
+    /// An attributes file that comes or goes with its folder has no event of its own.
+    fn has_attributes(&self, starts: &BTreeSet<BString>, found: &[walk::Found]) -> bool {
+        let known = starts.iter().flat_map(|start| self.at_and_below(start));
+        found.iter().map(|found| &found.path).chain(known).any(|path| split(path).1 == b".gitattributes")
     }
 
     /// Where to start so as to cover `paths`: each inside a known folder, none inside another.
@@ -302,7 +318,8 @@ impl Scanner {
             {
                 coverage.permissions.insert(path.clone(), bits);
             }
-            if let Some(filter) = node.filter.and_then(|position| settings.filters.get(usize::from(position)))
+            if let Some(filter) =
+                node.applied_filter().and_then(|position| settings.filters.get(usize::from(position)))
             {
                 coverage.filtered.insert(path.clone(), filter.clone());
             }

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStringExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bstr::BString;
 use rustix::fs::OFlags;
@@ -22,6 +22,8 @@ use crate::system::{Cancel, files};
 /// Reading this much is worth remembering on disk. A file counts as at least `FILE_COST` bytes.
 const COSTLY: u64 = 1 << 20;
 const FILE_COST: u64 = 16 << 10;
+/// No LFS pointer is longer.
+const LONGEST_POINTER: u64 = 1024;
 
 /// What may stand in for reading a file.
 #[derive(Clone, Copy)]
@@ -157,7 +159,9 @@ impl Reader<'_> {
                 Some(tracked)
                     if may_reuse && tracked.stamp == stat.stamp && tracked.entry.mode != Mode::Submodule =>
                 {
-                    (node.entry, node.stamp) = (Some(Entry { mode, oid: tracked.entry.oid }), stat.stamp);
+                    node.hold(Entry { mode, oid: tracked.entry.oid }, stat, || {
+                        self.work_tree.checkout.on_disk(path)
+                    });
                 }
                 _ => unread.push((at, stat)),
             }
@@ -203,7 +207,8 @@ impl Reader<'_> {
     fn settle(&mut self, (at, stat): Open, blob: Option<Oid>, failure: Reason) {
         let (path, node) = &mut self.fresh.nodes[at];
         if let Some((oid, mode)) = blob.zip(stat.mode) {
-            (node.entry, node.stamp) = (Some(Entry { mode, oid }), stat.stamp.filter(|_| stat.is_settled));
+            let stat = Stat { stamp: stat.stamp.filter(|_| stat.is_settled), ..stat };
+            node.hold(Entry { mode, oid }, stat, || self.work_tree.checkout.on_disk(path));
         } else if !self
             .work_tree
             .checkout
@@ -213,6 +218,15 @@ impl Reader<'_> {
         {
             *node = Node::new(omitted(failure), self.scanner.index.get(path).map(|tracked| tracked.entry));
         }
+    }
+}
+
+impl Node {
+    fn hold(&mut self, entry: Entry, stat: Stat, on_disk: impl FnOnce() -> PathBuf) {
+        (self.entry, self.stamp) = (Some(entry), stat.stamp);
+        self.is_verbatim = self.filter.is_some()
+            && stat.size <= LONGEST_POINTER
+            && read_file(&on_disk()).is_ok_and(|bytes| entry.oid.is_blob_of(&bytes));
     }
 }
 

@@ -12,7 +12,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use bstr::{BString, ByteSlice};
 
 use super::{Scanner, State};
-use crate::checkpoint::paths::{join, split};
+use crate::checkpoint::paths::{join, parents, split};
 use crate::checkpoint::{Reason, WorkTree};
 use crate::error::{IoContext, Result};
 use crate::git::files::{Checkout, Stamp};
@@ -180,10 +180,9 @@ impl Walk {
             .iter()
             .flat_map(|start| scanner.index.get(start).into_iter().chain(scanner.index.below(start)));
         let sparse = tracked.filter(|tracked| {
-            tracked.skip_worktree
+            tracked.is_sparse
                 && state(&tracked.path).is_none()
-                && crate::checkpoint::paths::parents(&tracked.path)
-                    .all(|above| state(above) != Some(State::File))
+                && parents(&tracked.path).all(|above| state(above) != Some(State::File))
         });
         let unreadable = State::Omitted { reason: Reason::Unreadable, is_folder: true };
         let hidden = self

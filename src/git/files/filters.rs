@@ -12,6 +12,9 @@ use crate::system::Cancel;
 
 /// Paths for one run of git, well within any system's limit on arguments.
 const BATCH: usize = 100;
+/// Overrides the settings under which LFS writes a pointer in place of the file.
+const WHOLE_LFS: [&str; 3] =
+    ["filter.lfs.process=git-lfs filter-process", "lfs.fetchinclude=", "lfs.fetchexclude="];
 
 impl Checkout {
     /// Stores each file as `filter` cleans it; `None` where that fails.
@@ -51,6 +54,8 @@ impl Checkout {
         let git = || {
             through(self.git_in(scratch), filter)
                 .args(["-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false"])
+                .args(WHOLE_LFS.iter().filter(|_| filter == "lfs").flat_map(|setting| ["-c", setting]))
+                .env("GIT_LFS_SKIP_SMUDGE", "0")
                 .env("GIT_INDEX_FILE", scratch.join(".git-index"))
                 .until(cancel)
         };

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use bstr::{BString, ByteSlice};
 
-use super::{Checkout, Stamp};
+use super::{Checkout, Rules, Stamp};
 use crate::error::{Code, Error, Result};
 use crate::git::objects::{Entry, Mode, Oid};
 
@@ -20,8 +20,8 @@ pub struct Tracked {
     pub entry: Entry,
     /// A file with this stamp is what git turned into `entry`.
     pub stamp: Option<Stamp>,
-    /// Its absence from disk is no deletion, as outside a sparse checkout.
-    pub skip_worktree: bool,
+    /// Outside a sparse checkout, so its absence from disk is no deletion.
+    pub is_sparse: bool,
 }
 
 impl Checkout {
@@ -29,7 +29,7 @@ impl Checkout {
         self.repository.git_dir.join("index")
     }
 
-    pub fn index(&self) -> Result<Index> {
+    pub fn index(&self, rules: &Rules) -> Result<Index> {
         let Ok(file) = self.index_file().metadata() else { return Ok(Index::default()) };
         let written = [file.mtime() as u32, file.mtime_nsec() as u32];
         let listing = self
@@ -40,7 +40,7 @@ impl Checkout {
             .run()?;
         let (mut rest, mut entries) = (listing.as_slice(), Vec::<Tracked>::new());
         while !rest.is_empty() {
-            let (tracked, stage) = parse(&mut rest, written).ok_or_else(|| {
+            let (tracked, stage) = parse(&mut rest, written, rules).ok_or_else(|| {
                 Error::new(Code::GitFailed, "cannot read the output of git ls-files", "use git 2.39 or newer")
             })?;
             match entries.last_mut() {
@@ -70,7 +70,7 @@ impl Index {
 }
 
 /// Takes "TAG MODE OID STAGE\tPATH\0" and its five lines of stat data.
-fn parse<'a>(rest: &mut &'a [u8], written: [u32; 2]) -> Option<(Tracked, &'a [u8])> {
+fn parse<'a>(rest: &mut &'a [u8], written: [u32; 2], rules: &Rules) -> Option<(Tracked, &'a [u8])> {
     let mut take = |end: u8| {
         let (field, after) = rest.split_at(rest.find_byte(end)?);
         *rest = &after[1..];
@@ -92,7 +92,8 @@ fn parse<'a>(rest: &mut &'a [u8], written: [u32; 2]) -> Option<(Tracked, &'a [u8
         path: path.into(),
         entry: Entry { mode: Mode::parse(mode)?, oid: Oid::from_hex(oid)? },
         stamp: certain.then(|| Stamp::new([ctime[0], ctime[1], mtime[0], mtime[1]], inode, size)),
-        skip_worktree: tag == b"S",
+        // Without a sparse checkout the flag only hides local edits, and a deletion is real.
+        is_sparse: rules.is_sparse && tag == b"S",
     };
     Some((tracked, stage))
 }

@@ -17,6 +17,8 @@ pub struct Rules {
     pub attribute_files: Vec<PathBuf>,
     /// The filters that are set up to run both ways.
     pub drivers: BTreeSet<String>,
+    /// Whether the checkout is sparse.
+    pub(super) is_sparse: bool,
     autocrlf: bool,
 }
 
@@ -60,13 +62,17 @@ impl Checkout {
             .keys()
             .filter_map(|key| Some(key.strip_prefix("filter.")?.rsplit_once('.')?.0))
             .filter(|name| has(name, "process") || (has(name, "clean") && has(name, "smudge")));
-        let off =
-            |value: &[u8]| ["false", "no", "off", "0", ""].contains(&&*value.to_lowercase().to_str_lossy());
+        let is_on = |key: &str| {
+            config.get(key).is_some_and(|value| {
+                !["false", "no", "off", "0", ""].contains(&&*value.to_lowercase().to_str_lossy())
+            })
+        };
         Ok(Rules {
             sources: sources.into_iter().collect(),
             attribute_files,
             drivers: drivers.map(str::to_owned).collect(),
-            autocrlf: config.get("core.autocrlf").is_some_and(|value| !off(value)),
+            is_sparse: is_on("core.sparsecheckout"),
+            autocrlf: is_on("core.autocrlf"),
         })
     }
 

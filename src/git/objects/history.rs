@@ -1,4 +1,4 @@
-//! The revisions that a file's checkpoints can be compared with.
+//! The user's own history: the revisions to compare checkpoints with, and the names of branches.
 
 use bstr::ByteSlice;
 use jiff::Timestamp;
@@ -25,6 +25,14 @@ pub struct Revision {
 }
 
 impl Store {
+    /// Whether the reflog of `branch` says that it was once called `former`.
+    pub fn was_renamed(&self, former: &str, branch: &str) -> Result<bool> {
+        let reflog = ["log", "--walk-reflogs", "--format=%gs", &format!("refs/heads/{branch}"), "--"];
+        let rename = format!("Branch: renamed refs/heads/{former} to ");
+        // It fails on an unborn branch, which has no reflog.
+        Ok(self.git().args(reflog).output()?.stdout.lines().any(|line| line.starts_with_str(&rename)))
+    }
+
     /// HEAD, the newest branches, and the newest commits that touched `path`.
     pub fn revisions(&self, path: &[u8]) -> Result<Vec<Revision>> {
         let format = "--format=%(refname:short)%00%(objectname)%00%(committerdate:unix)%00%(subject)";

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use bstr::ByteSlice;
-use git2::{ErrorClass, ErrorCode, ObjectType, OdbLookupFlags, RepositoryOpenFlags};
+use git2::{ErrorClass, ErrorCode, ObjectType, RepositoryOpenFlags};
 
 use super::{Backend, Durability, Kind, Oid, Plumbing, damaged};
 use crate::error::{Code, Error, IoContext, Result};
@@ -76,16 +76,9 @@ impl Backend for Library {
 
     fn write(&self, kind: Kind, bytes: &[u8]) -> Result<Oid> {
         let repository = self.repository.lock().unwrap_or_else(PoisonError::into_inner);
-        let write = || {
-            let (odb, oid) = (repository.odb()?, git2::Oid::hash_object(kind.into(), bytes)?);
-            // Writing an object that exists touches its file, which the next sync would pay for.
-            if odb.exists_ext(oid, OdbLookupFlags::NO_REFRESH) {
-                Ok(oid)
-            } else {
-                odb.write(kind.into(), bytes)
-            }
-        };
-        write().map(ours).map_err(|cause| self.failure(&cause))
+        // An object that exists is touched, so a `git gc` that is under way will not prune it.
+        let written = repository.odb().and_then(|odb| odb.write(kind.into(), bytes));
+        written.map(ours).map_err(|cause| self.failure(&cause))
     }
 
     fn stream(&self, path: &Path, size: u64) -> Result<Option<Oid>> {

@@ -2,7 +2,11 @@
 
 use std::fmt;
 
+use git2::ObjectType;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::Kind;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -17,6 +21,20 @@ impl Oid {
         let length = [20u8, 32].into_iter().find(|&length| usize::from(length) * 2 == hex.len())?;
         hex::decode_to_slice(hex, &mut bytes[..length.into()]).ok()?;
         Some(Self { bytes, length })
+    }
+
+    pub fn is_blob_of(self, bytes: &[u8]) -> bool {
+        self.sibling(Kind::Blob, bytes) == Some(self)
+    }
+
+    /// The id that an object would have under the hash function of this one.
+    pub(super) fn sibling(self, kind: Kind, bytes: &[u8]) -> Option<Self> {
+        if self.raw().len() == Sha256::output_size() {
+            let header = format!("{} {}\0", ObjectType::from(kind).str(), bytes.len());
+            Some(Self::from_raw(&Sha256::new().chain_update(header).chain_update(bytes).finalize()))
+        } else {
+            git2::Oid::hash_object(kind.into(), bytes).ok().map(|oid| Self::from_raw(oid.as_bytes()))
+        }
     }
 
     /// `raw` is 20 or 32 bytes long.

@@ -6,7 +6,6 @@ use std::sync::OnceLock;
 
 use bstr::ByteSlice;
 use git2::ObjectType;
-use sha2::{Digest, Sha256};
 
 use super::{Backend, Durability, Kind, Oid, damaged, git};
 use crate::error::Result;
@@ -28,13 +27,7 @@ impl Plumbing {
             let listing = git(&self.repository).args(["ls-tree", "-r", "-t", "--object-only", "HEAD"]).run();
             listing.unwrap_or_default().lines().filter_map(Oid::from_hex).collect()
         });
-        let oid = if committed.iter().next()?.raw().len() == Sha256::output_size() {
-            let header = format!("{} {}\0", name(kind), bytes.len());
-            Oid::from_raw(&Sha256::new().chain_update(header).chain_update(bytes).finalize())
-        } else {
-            Oid::from_raw(git2::Oid::hash_object(kind.into(), bytes).ok()?.as_bytes())
-        };
-        committed.contains(&oid).then_some(oid)
+        committed.iter().next()?.sibling(kind, bytes).filter(|oid| committed.contains(oid))
     }
 }
 

@@ -1,16 +1,14 @@
 //! `git_checkpoint_list`: a work tree's checkpoints, or one file's history.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
-use bstr::BString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Place, section};
-use crate::checkpoint::{Checkpoint, Paths, Stored, WorkTree};
+use crate::checkpoint::history::{self, Changed};
+use crate::checkpoint::{Checkpoint, Paths, WorkTree};
 use crate::error::{Code, Error, Result};
 use crate::git::files::as_path;
 use crate::git::objects::Revision;
@@ -100,7 +98,7 @@ fn run(call: &Call, input: Input) -> Result<Output> {
         }
     }
     let most_files = if call.bounded { MOST_FILES } else { usize::MAX };
-    let checkpoints = found.iter().map(|(stored, files)| Listed::new(stored, files, most_files));
+    let checkpoints = found.iter().map(|changed| Listed::new(changed, most_files));
     Ok(Output {
         place: Place::of(&work_tree)?,
         checkpoints: checkpoints.collect(),
@@ -113,28 +111,16 @@ fn run(call: &Call, input: Input) -> Result<Output> {
 /// The newest `most` checkpoints of the chains that `records` belong to, steps included, each as a
 /// record of its own. A chain whose repository is gone gives none.
 pub fn recorded(call: &Call, records: &[CheckpointRecord], most: usize) -> Vec<(CheckpointRecord, Listed)> {
-    let chains: BTreeMap<_, _> =
-        records.iter().map(|record| ((&record.root, &record.thread), record)).collect();
-    let mut all = Vec::new();
-    for record in chains.into_values() {
-        let history =
-            WorkTree::recorded(&call.home, record).and_then(|found| found.recorded_history(record, most));
-        for (stored, files) in history.unwrap_or_default() {
-            let listed = Listed::new(&stored, &files, usize::MAX);
-            let Checkpoint { id, commit, .. } = &listed.checkpoint;
-            all.push((
-                CheckpointRecord { id: id.to_string(), commit: commit.clone(), ..record.clone() },
-                listed,
-            ));
-        }
-    }
-    all.sort_by_key(|(_, listed)| Reverse(listed.checkpoint.at));
-    all.truncate(most);
-    all
+    let own = |(record, changed): (&CheckpointRecord, Changed)| {
+        let listed = Listed::new(&changed, usize::MAX);
+        let Checkpoint { id, commit, .. } = &listed.checkpoint;
+        (CheckpointRecord { id: id.to_string(), commit: commit.clone(), ..record.clone() }, listed)
+    };
+    history::recorded(&call.home, records, most).into_iter().map(own).collect()
 }
 
 impl Listed {
-    fn new(stored: &Stored, files: &[BString], most_files: usize) -> Self {
+    fn new(Changed { stored, files }: &Changed, most_files: usize) -> Self {
         Self {
             checkpoint: stored.checkpoint(),
             before: stored.before(),

@@ -1,0 +1,34 @@
+//! A revert changes files only, so it would mix one branch's content into another.
+
+use crate::checkpoint::{Stored, WorkTree};
+use crate::error::{Code, Error, Result};
+
+impl WorkTree {
+    /// Refuses unless the work tree is on the branch of the span from `before` to `named`, and at rest.
+    pub(super) fn require_same_state(&self, before: &Stored, named: &Stored) -> Result<()> {
+        let (id, now) = (named.note.id, self.branch()?);
+        let is_here = |then: &Stored| match (&then.note.branch, &now) {
+            (Some(then), Some(now)) if then != now => self.store.was_renamed(then, now),
+            (then, now) => Ok(then == now),
+        };
+        let place = |branch: &Option<String>| {
+            branch.as_ref().map_or("a detached HEAD".into(), |name| format!("the branch {name}"))
+        };
+        let (problem, way) = if let Some(operation) = self.checkout.operation() {
+            (format!("a {operation} is under way"), "finish or abort it first")
+        } else if !is_here(named)? {
+            let (then, now) = (place(&named.note.branch), place(&now));
+            (format!("{id} was taken on {then}, and this is {now}"), "switch back first")
+        } else if before.note.head != named.note.head && !is_here(before)? {
+            let then = place(&before.note.branch);
+            (
+                format!("{id} began on {then}, so that switch would be taken back too"),
+                "look at its diff first",
+            )
+        } else {
+            return Ok(());
+        };
+        let hint = format!("{way}, or pass `force` to change the files anyway");
+        Err(Error::new(Code::StateChanged, format!("{problem}; nothing was changed"), hint))
+    }
+}
