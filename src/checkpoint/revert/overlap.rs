@@ -18,7 +18,8 @@ impl WorkTree {
                 if note.at <= start {
                     break;
                 }
-                let is_other = (&note.thread, &note.agent) != (&own.thread, &own.agent);
+                // A hook's turn is the whole session's, its subagents' work included.
+                let is_other = note.thread != own.thread || (own.began.is_none() && note.agent != own.agent);
                 let overlaps = match (note.began, parent) {
                     (Some(began), _) => began.at < end,
                     _ if note.at >= end => false,
