@@ -16,18 +16,26 @@ pub struct Args {
     /// Do not ask
     #[arg(long, short)]
     yes: bool,
+    /// Take the trust back
+    #[arg(long, conflicts_with = "yes")]
+    revoke: bool,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        trust(&Home::locate()?, self.yes)
+        let home = Home::locate()?;
+        let repository = Repository::open(&std::env::current_dir().cannot("read", ".".as_ref())?)?;
+        if !self.revoke {
+            return ask(&home, &repository, self.yes);
+        }
+        trust::revoke(&home, &repository)?;
+        output::say(format!("{} is not trusted now.", repository.path().display()))
     }
 }
 
-fn trust(home: &Home, yes: bool) -> Result<()> {
-    let repository = Repository::open(&std::env::current_dir().cannot("read", ".".as_ref())?)?;
+fn ask(home: &Home, repository: &Repository, yes: bool) -> Result<()> {
     let file = repository.work_tree()?.join(PROJECT_FILE);
-    let Some(request) = trust::Request::read(&repository)? else {
+    let Some(request) = trust::Request::read(repository)? else {
         return output::say(format!("{} sets nothing that needs trust.", file.display()));
     };
     // In Rust's own quoting, which shows every character that could hide a part of the command.

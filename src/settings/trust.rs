@@ -1,10 +1,10 @@
 //! A cloned repository is a stranger: what its settings would run or place needs the user's word.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::file::File;
 use super::{Home, PROJECT_FILE};
-use crate::error::Result;
+use crate::error::{IoContext, Result};
 use crate::git::Repository;
 use crate::system::files;
 
@@ -14,6 +14,8 @@ pub struct Request {
     pub repo: PathBuf,
     pub setup: Option<Vec<String>>,
     pub root: Option<PathBuf>,
+    /// A digest of origin's URL, so that another project cloned to the same folder inherits nothing.
+    origin: Option<String>,
 }
 
 impl Request {
@@ -25,23 +27,36 @@ impl Request {
 
     pub(super) fn of(repository: &Repository, file: &File) -> Option<Self> {
         let (setup, root) = (file.worktree.setup.clone(), file.worktree.root.clone());
-        (setup.is_some() || root.is_some()).then(|| Self { repo: repository.path().to_owned(), setup, root })
+        (setup.is_some() || root.is_some()).then(|| Self {
+            repo: repository.path().to_owned(),
+            setup,
+            root,
+            origin: repository.origin_url().map(files::digest),
+        })
     }
 
     pub fn is_granted(&self, home: &Home) -> bool {
-        std::fs::read(self.path(home)).is_ok_and(|granted| granted == self.wording())
+        std::fs::read(grant_file(home, &self.repo)).is_ok_and(|granted| granted == self.wording())
     }
 
     pub fn grant(&self, home: &Home) -> Result<()> {
-        files::replace(&self.path(home), &self.wording())
+        files::replace(&grant_file(home, &self.repo), &self.wording())
     }
 
     fn wording(&self) -> Vec<u8> {
         let repo = self.repo.to_string_lossy();
-        serde_json::json!({"repo": repo, "setup": self.setup, "root": self.root}).to_string().into_bytes()
+        serde_json::json!({"repo": repo, "origin": self.origin, "setup": self.setup, "root": self.root})
+            .to_string()
+            .into_bytes()
     }
+}
 
-    fn path(&self, home: &Home) -> PathBuf {
-        home.join("trust").join(format!("{}.json", files::path_digest(&self.repo)))
-    }
+/// Takes back whatever `repository` was trusted with.
+pub fn revoke(home: &Home, repository: &Repository) -> Result<()> {
+    let path = grant_file(home, repository.path());
+    if path.exists() { std::fs::remove_file(&path).cannot("delete", &path) } else { Ok(()) }
+}
+
+fn grant_file(home: &Home, repo: &Path) -> PathBuf {
+    home.join("trust").join(format!("{}.json", files::path_digest(repo)))
 }

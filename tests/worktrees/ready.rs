@@ -81,6 +81,13 @@ fn a_projects_setup_needs_trust_again_after_each_change() {
     assert_eq!(state("g"), (json!("ok"), true));
     repo.write(".worktally.toml", "worktree.setup = ['touch', 'ran', 'more']");
     assert_eq!(state("h"), (json!("untrusted"), false));
+    repo.cli(&["trust", "--yes"]).ok();
+    repo.with_origin();
+    assert_eq!(state("i"), (json!("untrusted"), false));
+    repo.cli(&["trust", "--yes"]).ok();
+    assert_eq!(state("j"), (json!("ok"), true));
+    repo.cli(&["trust", "--revoke"]).ok();
+    assert_eq!(state("k"), (json!("untrusted"), false));
 }
 
 #[test]

@@ -14,6 +14,11 @@ impl Repository {
         Ok(self.config("remote.origin.url")?.is_some())
     }
 
+    /// Origin's URL as the repository's own config has it. It may hold a password. Costs no process.
+    pub fn origin_url(&self) -> Option<String> {
+        git2::Config::open(&self.common_dir.join("config")).ok()?.get_string("remote.origin.url").ok()
+    }
+
     /// The name of origin's default branch, from origin itself. `None` if it has no commit.
     pub fn ask_origin_head(&self, deadline: Duration, cancel: &Cancel) -> Result<Option<String>> {
         let git = self.git().args(["ls-remote", "--symref", "origin", "HEAD"]);
