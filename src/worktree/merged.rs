@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use crate::error::Result;
 use crate::git::Repository;
-use crate::git::branch::{Branches, Commit, LOCAL};
+use crate::git::branch::{Branches, Commit, LOCAL, Trial};
 use crate::ledger::worktree::{Evidence, Merge, WorktreeRecord};
 
 /// Each candidate costs a trial merge.
@@ -23,18 +23,24 @@ pub struct Target<'a> {
     pub tip: &'a str,
 }
 
-/// The default branch and the base branch, origin's before the local ones, each tip once.
+/// The default branch and the base branch, the remotes' before the local ones, each tip once.
 pub fn targets<'a>(branches: &'a Branches, record: &WorktreeRecord) -> Vec<Target<'a>> {
-    let base = record.base.name.strip_prefix("origin/").unwrap_or(&record.base.name);
-    let names = branches.default_name().into_iter().chain([base]);
-    let mut seen = BTreeSet::new();
-    names
-        // Being pushed is not being merged.
-        .filter(|&name| record.branch.as_deref() != Some(name))
-        .flat_map(|name| branches.both(name))
-        .filter(|&(_, tip)| seen.insert(tip))
-        .map(|(name, tip)| Target { name, tip })
-        .collect()
+    let (remote, base) = match record.base.name.split_once('/') {
+        Some((remote, base)) if remote == "origin" || branches.remote(&record.base.name).is_some() => {
+            (remote, base)
+        }
+        _ => ("origin", record.base.name.as_str()),
+    };
+    let copies = |name: &str| {
+        let remotes = [remote, "origin", "upstream"].map(|remote| format!("{remote}/{name}"));
+        let remotes =
+            remotes.into_iter().filter_map(|name| Some(Target { tip: branches.remote(&name)?, name }));
+        remotes.chain(branches.local(name).map(|tip| Target { name: name.to_owned(), tip }))
+    };
+    let (names, mut seen) = (branches.default_name().into_iter().chain([base]), BTreeSet::new());
+    // Being pushed is not being merged.
+    let others = names.filter(|&name| record.branch.as_deref() != Some(name));
+    others.flat_map(copies).filter(|target| seen.insert(target.tip)).collect()
 }
 
 pub fn find(
@@ -68,10 +74,18 @@ fn by_ancestry(
     let on_mainline =
         mainline.last().is_none_or(|next| next.parents.first().is_some_and(|first| first == tip));
     // The graph cannot tell a branch that was fast-forwarded from one that only pulled; the reflog can.
-    let branch = record.branch.as_ref().map(|name| format!("{LOCAL}{name}"));
-    let reflog = repository.reflog(&Vec::from_iter(branch.as_deref().into_iter().chain(["HEAD"])))?;
-    let made_here = reflog.iter().filter(|(_, made)| *made).map(|(commit, _)| commit);
-    let own: BTreeSet<&String> = made_here.chain(&record.start).collect();
+    let log = |name: &str| repository.reflog(&[name]);
+    let of_head = log("HEAD")?;
+    let reflog = match &record.branch {
+        Some(name) => log(&format!("{LOCAL}{name}"))?,
+        None => of_head.clone(),
+    };
+    // Only HEAD's log shows what a rebase made, but it also shows the work of earlier branches.
+    let made_here: BTreeSet<&String> =
+        of_head.iter().chain(&reflog).filter(|(_, made)| *made).map(|(commit, _)| commit).collect();
+    let former_tips = reflog.iter().map(|(commit, _)| commit);
+    let own: BTreeSet<&String> =
+        former_tips.filter(|tip| made_here.contains(tip)).chain(&record.start).collect();
     let gained = repository.commits(tip, &[&record.base.sha])?;
     let has_work = match reflog.is_empty() && own.is_empty() {
         true => !on_mainline && !gained.is_empty(),
@@ -105,16 +119,25 @@ fn by_content(
     let adds_nothing = older.iter().any(|commit| commit.tree == newest.tree);
     let earliest = if adds_nothing { newest.committed + 1 } else { newest.authored - CLOCK_SKEW };
     let mainline = repository.mainline(target.tip, fork, &paths)?;
+    let Some(head) = repository.commit(target.tip)? else { return Ok(None) };
     let late_enough = mainline.iter().rev().filter(|commit| commit.committed >= earliest);
-    let mut candidates: Vec<&Commit> = late_enough.clone().take(MOST_CANDIDATES).collect();
-    candidates.extend(late_enough.skip(MOST_CANDIDATES).last());
-    if candidates.is_empty() {
+    // The target's tip has the work also where the search by paths missed its arrival, as after a rename.
+    let candidates: Vec<&Commit> = late_enough.take(MOST_CANDIDATES).chain([&head]).collect();
+    let trial = Trial::of(repository)?;
+    let trees = trial.merge(&candidates, tip)?;
+    let absorbs = |(commit, tree): (&&Commit, &Option<String>)| {
+        commit.committed >= earliest && tree.as_ref() == Some(&commit.tree)
+    };
+    let Some(landing) = candidates.iter().zip(&trees).position(absorbs) else { return Ok(None) };
+    // If a merge today would bring all of it anew, it was reverted.
+    if let Some(Some(today)) = trees.last()
+        && *today != head.tree
+        && trial.extent(&head.tree, today)? == trial.extent(fork, tip)?
+    {
         return Ok(None);
     }
-    let absorbs = repository.absorbs(&candidates, tip)?;
-    let landing = candidates.into_iter().zip(absorbs).find_map(|(commit, absorbs)| absorbs.then_some(commit));
-    Ok(landing.map(|commit| {
-        let replayed = commit.authored == newest.authored && commit.subject == newest.subject;
-        (if replayed { Evidence::Rebase } else { Evidence::Squash }, Some(commit.id.clone()))
-    }))
+    let commit = candidates[landing];
+    let replayed = commit.authored == newest.authored && commit.subject == newest.subject;
+    let evidence = if replayed { Evidence::Rebase } else { Evidence::Squash };
+    Ok(Some((evidence, (landing + 1 < candidates.len()).then(|| commit.id.clone()))))
 }

@@ -60,11 +60,14 @@ impl Gauge {
         }
         // Removed worktrees pile up, and every fetch would have all of them searched again.
         let settled = record.merge.clone().filter(|merge| record.state == State::Removed && merge.tip == tip);
-        let progress = Progress {
-            unpushed: repository.count_unpushed(tip, &[&record.base.sha])?,
-            merge: settled
-                .map_or_else(|| merged::find(repository, record, tip, &targets), |merge| Ok(Some(merge)))?,
+        let unpushed = repository.count_unpushed(tip, &[&record.base.sha])?;
+        let found =
+            settled.map_or_else(|| merged::find(repository, record, tip, &targets), |merge| Ok(Some(merge)));
+        // A partial or shallow clone may lack what the proof needs, until its next fetch.
+        let Ok(merge) = found.inspect_err(|error| tracing::debug!("{}", error.message)) else {
+            return Ok(Progress { unpushed, merge: None });
         };
+        let progress = Progress { unpushed, merge };
         let mut learnt = self.learnt.lock().unwrap_or_else(PoisonError::into_inner);
         learnt.insert(record.path.clone(), (question, progress.clone()));
         Ok(progress)

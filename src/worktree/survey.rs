@@ -121,8 +121,9 @@ impl Source {
             worktree.merge = by_pr.or(earlier).or(progress.merge);
             worktree.pr = pr.map(|pr| pr.key.clone());
             // Squashed commits are on no remote, but their work is.
-            let published =
-                |merge: &Merge| merge.evidence == Evidence::Pr || merge.into.starts_with("origin/");
+            let published = |merge: &Merge| {
+                merge.evidence == Evidence::Pr || self.gauge.branches.remote(&merge.into).is_some()
+            };
             worktree.unpushed =
                 if worktree.merge.as_ref().is_some_and(published) { 0 } else { progress.unpushed };
         }

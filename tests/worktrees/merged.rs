@@ -31,6 +31,10 @@ fn every_way_to_merge_is_named() {
     let later = "echo 4 > a; git commit -qam later";
     assert_eq!(evidence(TWO_COMMITS, "git merge -q f", ""), "fast_forward");
     assert_eq!(evidence(TWO_COMMITS, "git merge -q --no-ff -m m f", ""), "merge");
+    assert_eq!(
+        evidence(&format!("{TWO_COMMITS}; git switch -qc named"), "git merge -q named", ""),
+        "fast_forward"
+    );
     assert_eq!(evidence(TWO_COMMITS, &format!("{DIVERGE}; git merge -q -m m f; {later}"), ""), "merge");
     assert_eq!(evidence(TWO_COMMITS, &format!("{DIVERGE}; git cherry-pick f~ f; {later}"), ""), "rebase");
     assert_eq!(evidence(TWO_COMMITS, &format!("{DIVERGE}; {SQUASH}; {later}"), ""), "squash");
@@ -44,6 +48,7 @@ fn every_way_to_merge_is_named() {
 fn a_branch_without_work_of_its_own_is_not_merged() {
     assert_eq!(evidence("", DIVERGE, ""), Value::Null);
     assert_eq!(evidence("", DIVERGE, "git merge -q main"), Value::Null);
+    assert_eq!(evidence(TWO_COMMITS, "git merge -q --no-ff -m m f", "git switch -qc next main"), Value::Null);
     assert_eq!(evidence(TWO_COMMITS, DIVERGE, "git reset -q --hard main"), Value::Null);
     assert_eq!(
         evidence("echo 2 > a; git commit -qam two; git revert --no-edit HEAD", DIVERGE, ""),
@@ -58,6 +63,35 @@ fn work_that_is_partly_in_taken_back_or_continued_is_not_merged() {
     assert_eq!(evidence(TWO_COMMITS, SQUASH, "echo '3 ' > a; git commit -qam space"), Value::Null);
     assert_eq!(evidence(TWO_COMMITS, SQUASH, "git commit -q --allow-empty -m more"), Value::Null);
     assert_eq!(evidence(TWO_COMMITS, "git merge -q f", "git commit -q --allow-empty -m more"), Value::Null);
+}
+
+#[test]
+fn a_squash_is_followed_through_the_later_history_of_its_file() {
+    let edit =
+        |lines: &str| format!("sed '{lines}' long > ../edited; mv ../edited long; git commit -qam edit");
+    for (on_main, state) in [
+        (format!("git mv long moved; git commit -qm moved; {SQUASH}"), "merged"),
+        (format!("{SQUASH}; {}", edit("s/^top/1/")), "merged"),
+        (format!("{SQUASH}; git revert --no-edit HEAD; {}", edit("s/^10/middle/")), "active"),
+    ] {
+        let repo = repo();
+        repo.sh("seq 20 > long; git add long; git commit -qm long");
+        let worktree = create(&repo, "f");
+        worktree.sh(&edit("s/^1$/top/; s/^20/end/"));
+        repo.sh(&on_main);
+        assert_eq!(listed(&repo, &worktree)["state"], state, "{on_main}");
+    }
+}
+
+#[test]
+fn a_fork_sees_a_merge_upstream() {
+    let repo = repo();
+    repo.with_origin();
+    let worktree = create(&repo, "f");
+    worktree.sh(TWO_COMMITS);
+    repo.sh(&format!("{SQUASH}; git update-ref refs/remotes/upstream/main HEAD; git reset -q --hard HEAD~"));
+    let entry = listed(&repo, &worktree);
+    assert_eq!((&entry["merge"]["into"], &entry["unpushed"]), (&json!("upstream/main"), &json!(0)));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use bstr::ByteSlice;
 
-use crate::error::{IoContext, Result};
+use crate::error::Result;
 use crate::git::Repository;
 use crate::git::command::Git;
 
@@ -59,10 +59,8 @@ impl Repository {
         self.offline().args(["merge-base", "--end-of-options", a, b]).answer()
     }
 
-    pub fn commit_time(&self, commit: &str) -> Result<Option<i64>> {
-        Ok(described(self.walk().args(["--max-count=1", commit]), &[])?
-            .first()
-            .map(|commit| commit.committed))
+    pub fn commit(&self, id: &str) -> Result<Option<Commit>> {
+        Ok(described(self.walk().args(["--max-count=1", id]), &[])?.pop())
     }
 
     pub fn changed_paths(&self, from: &str, to: &str) -> Result<BTreeSet<PathBuf>> {
@@ -73,23 +71,6 @@ impl Repository {
             .filter(|name| !name.is_empty())
             .map(|name| name.to_path_lossy().into())
             .collect())
-    }
-
-    /// For each of `commits`, whether merging `tip` into it would go cleanly and change nothing.
-    pub fn absorbs(&self, commits: &[&Commit], tip: &str) -> Result<Vec<bool>> {
-        // A trial merge writes objects, which must not land in the user's repository.
-        let scratch = tempfile::tempdir().cannot("create a folder in", &std::env::temp_dir())?;
-        let alternates = scratch.path().join("info/alternates");
-        crate::system::files::create_private_dir(&scratch.path().join("info"))?;
-        std::fs::write(&alternates, self.common_dir.join("objects").as_os_str().as_encoded_bytes())
-            .cannot("write", &alternates)?;
-        let merges: String = commits.iter().map(|commit| format!("{} {tip}\n", commit.id)).collect();
-        let git = self.offline().env("GIT_OBJECT_DIRECTORY", scratch.path());
-        let results =
-            git.args(["merge-tree", "--stdin", "--name-only", "--no-messages"]).input(merges).run()?;
-        let unchanged =
-            |(result, commit): (&[u8], &&Commit)| result.strip_prefix(b"1\0") == Some(commit.tree.as_bytes());
-        Ok(results.split_str("\0\0").zip(commits).map(unchanged).collect())
     }
 
     /// Each commit that the reflogs of `refs` name, and whether it was made here rather than received.
@@ -104,7 +85,7 @@ impl Repository {
         self.offline().args(["--literal-pathspecs", "rev-list", "--ignore-missing"])
     }
 
-    fn offline(&self) -> Git {
+    pub(super) fn offline(&self) -> Git {
         // A partial clone would fetch the blobs that it lacks.
         self.git().env("GIT_NO_LAZY_FETCH", "1")
     }

@@ -3,6 +3,7 @@
 mod history;
 mod name;
 mod origin;
+mod trial;
 
 use std::collections::BTreeMap;
 
@@ -10,6 +11,7 @@ use bstr::ByteSlice;
 
 pub use self::history::Commit;
 pub use self::name::BranchName;
+pub use self::trial::Trial;
 use super::Repository;
 use crate::error::Result;
 
@@ -32,6 +34,11 @@ impl Branches {
 
     pub fn on_origin(&self, name: &str) -> Option<&str> {
         self.tip(&format!("{ORIGIN}{name}"))
+    }
+
+    /// The tip of a remote-tracking branch, such as `upstream/main`.
+    pub fn remote(&self, name: &str) -> Option<&str> {
+        self.tip(&format!("{REMOTE}{name}"))
     }
 
     /// What `origin/HEAD` names.

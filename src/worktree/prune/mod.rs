@@ -84,6 +84,6 @@ fn last_change(worktree: &Repository, settings: &Settings) -> Result<Timestamp> 
         let found = entry.and_then(|entry| entry.metadata()).cannot("read all of", root)?;
         newest = newest.max(found.modified().cannot("read all of", root)?);
     }
-    let committed = worktree.commit_time("HEAD")?.and_then(|seconds| Timestamp::from_second(seconds).ok());
+    let committed = worktree.commit("HEAD")?.and_then(|commit| Timestamp::from_second(commit.committed).ok());
     Ok(Timestamp::try_from(newest).unwrap_or(Timestamp::MAX).max(committed.unwrap_or_default()))
 }
