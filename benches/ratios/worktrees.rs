@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::generated::{self, LARGE, SMALL};
 use crate::measure::{self, Target, call, interleave, report, time};
-use crate::support::{Repo, Sandbox, Server, json};
+use crate::support::{Repo, Sandbox, Server, eventually, json};
 
 const ROUNDS: usize = 5;
 
@@ -23,7 +23,9 @@ fn git(repo: &Repo, args: &[&str]) -> Duration {
 
 /// Lets background work and the disk finish, so that one side does not pay for the other.
 fn rest(repo: &Repo) {
-    std::thread::sleep(Duration::from_secs(3));
+    std::thread::sleep(Duration::from_millis(1500));
+    let busy = "ls ~/.worktally/trash/*.json .git/worktrees/*/index.worktally";
+    eventually("the end of background work", || repo.try_sh(busy).stdout.is_empty());
     repo.sh("sync");
 }
 
