@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::Head;
 use super::command::Git;
 use crate::error::{Code, Error, Result};
+use crate::system::Cancel;
 use crate::text;
 
 #[derive(Debug)]
@@ -44,8 +45,8 @@ pub enum Kind {
 }
 
 impl Status {
-    pub fn read(root: &Path) -> Result<Self> {
-        Ok(Self::parse(&status(Git::at(root)).arg("--ahead-behind").run()?))
+    pub fn read(root: &Path, cancel: &Cancel) -> Result<Self> {
+        Ok(Self::parse(&status(Git::at(root)).arg("--ahead-behind").until(cancel).run()?))
     }
 
     /// For reading many work trees at once: no distance to the upstream, and no threads of git's own.
@@ -55,16 +56,20 @@ impl Status {
     }
 
     /// For deciding what may be deleted: trusts no cache, and fails where git could not look.
-    pub fn exhaustive(root: &Path) -> Result<Self> {
+    pub fn exhaustive(root: &Path, cancel: &Cancel) -> Result<Self> {
         let distrust = [
             "core.fsmonitor=false",
             "core.untrackedCache=false",
             "core.trustctime=true",
             "core.checkStat=default",
         ];
-        let git = Git::at(root).args(distrust.into_iter().flat_map(|setting| ["-c", setting]));
-        let mut git =
-            status(git).args(["--no-ahead-behind", "--ignored=matching", "--ignore-submodules=none"]);
+        // A repository that came from a Mac would have `Notes` hide behind a tracked `notes`.
+        let tells_case = (!root.join(".GIT").exists()).then_some("core.ignoreCase=false");
+        let git =
+            Git::at(root).args(distrust.into_iter().chain(tells_case).flat_map(|setting| ["-c", setting]));
+        let mut git = status(git)
+            .args(["--no-ahead-behind", "--ignored=matching", "--ignore-submodules=none"])
+            .until(cancel);
         let output = git.output()?;
         if !output.status.success() {
             return Err(git.failure(&output));

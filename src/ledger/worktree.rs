@@ -67,8 +67,12 @@ pub struct Removal {
     pub head: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub saved: Option<Saved>,
+    /// Its box in the attic, which also gets whatever was written during the removal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attic: Option<PathBuf>,
+    /// Whether the removal itself put something in that box.
+    #[serde(default)]
+    pub packed: bool,
     /// Its checked-out submodules, nested ones too, whose `.git` files name the old git directory.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub submodules: Vec<PathBuf>,

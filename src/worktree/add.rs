@@ -2,7 +2,7 @@
 //!
 //! The ledger's record is the point of no return.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -80,7 +80,7 @@ impl Addition<'_> {
         declared.close()?;
         // From here a failure leaves the worktree standing, as it does with `git worktree add`.
         let finishing = [
-            worktree.run_post_checkout(self.source, self.commit),
+            worktree.run_post_checkout(self.source, self.commit, actor.cancel),
             setup.map_or(Ok(()), |setup| setup.launch(home, self.record)),
             background::refresh_later(home, &worktree),
         ];
@@ -131,7 +131,7 @@ pub(super) fn resume(
 }
 
 /// Takes back the folder, the registration and the new branch.
-fn undo(home: &Home, intent: &Intent, new_branch_at: Option<&str>, attic: Option<&PathBuf>) -> Result<()> {
+fn undo(home: &Home, intent: &Intent, new_branch_at: Option<&str>, attic: Option<&Path>) -> Result<()> {
     let (root, repository) = (&intent.record.path, intent.repository());
     match attic.filter(|_| has_files(root)) {
         Some(attic) => drop(attic::transfer(root, &attic.join(attic::FILES))?),

@@ -71,7 +71,8 @@ fn move_whole(from: &Path, to: &Path) -> Result<()> {
             // The name appears only once the copy is whole, so a second attempt can trust it.
             let draft = to.with_file_name(format!(".worktally-{}", files::path_digest(to)));
             trash::delete(&draft)?;
-            copy_synced(from, &draft).and_then(|()| std::fs::rename(&draft, to)).cannot("copy", from)?;
+            let copied = copy_synced(from, &draft).and_then(|()| std::fs::rename(&draft, to));
+            trash::delete(&draft).and(copied.cannot("copy", from))?;
             files::sync_parent(to)?;
             trash::delete(from)
         }

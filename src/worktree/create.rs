@@ -173,9 +173,7 @@ impl Request<'_> {
                 start
             }
         };
-        let stale =
-            |failure| format!("origin could not be fetched, so what was last fetched serves: {failure}");
-        warnings.extend(origin.failure.map(stale));
+        warnings.extend(origin.warning(&start));
         Ok(start)
     }
 

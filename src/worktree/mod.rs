@@ -8,7 +8,6 @@ pub mod attic;
 pub mod background;
 pub mod create;
 mod include;
-mod inspect;
 mod merged;
 mod parallel;
 pub mod pending;

@@ -41,7 +41,7 @@ pub(super) enum Work {
 }
 
 /// An intent on disk. Dropping this leaves it there, for the next call.
-pub(super) struct Declared {
+pub struct Declared {
     path: PathBuf,
     _running: File,
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::add::Addition;
 use super::create::{branch_in_use, checked_out_at};
-use super::{Actor, attic, locate, pending, repository_at, survey, take, trash};
+use super::{Actor, attic, locate, pending, remove, repository_at, survey, take, trash};
 use crate::checkpoint::WorkTree;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::Repository;
@@ -16,7 +16,6 @@ use crate::git::branch::LOCAL;
 use crate::git::worktree::Checkout;
 use crate::ledger::Index;
 use crate::ledger::worktree::{Event, Removal, State, Tracked, WorktreeRecord};
-use crate::settings::Settings;
 use crate::system::{Lock, files};
 use crate::text;
 
@@ -44,18 +43,21 @@ pub fn revive(actor: Actor, root: &Path) -> Result<Vec<String>> {
         let message = format!("no ledger has a worktree at {}", root.display());
         Error::new(Code::NotFound, message, "git_worktree_list with scope \"all\" names the removed ones")
     })?;
+    let settings = remove::settings_of(home, &tracked.record.repo)?;
     if let Some(worktree) = locate(&tracked.record).filter(|_| tracked.record.state != State::Removed) {
         take::take(actor, &worktree, |_| {})?;
         return Ok(vec!["it was not removed, so nothing was changed".to_owned()]);
     }
     let source = source_of(&tracked.record)?;
-    let settings = Settings::of_repository(home, &source)?;
     let removal = tracked.record.removal.clone().unwrap_or_default();
     let branches = source.branches()?;
     let (checkout, commit) = match (tracked.record.branch.as_deref(), removal.head.as_deref()) {
         (Some(name), _) if let Some(tip) = branches.local(name) => (Checkout::Branch(name), tip),
         (Some(name), Some(commit)) => (Checkout::NewBranch { name, commit }, commit),
         (None, Some(commit)) => (Checkout::Detached(commit), commit),
+        (Some(name), None) if let Some(saved) = &removal.saved => {
+            (Checkout::Unborn { name, commit: &saved.staged }, saved.staged.as_str())
+        }
         (_, None) => {
             let message =
                 format!("the branch of {} is gone, and no commit of it was recorded", root.display());
@@ -67,7 +69,7 @@ pub fn revive(actor: Actor, root: &Path) -> Result<Vec<String>> {
     {
         return Err(branch_in_use(name, &place));
     }
-    let same_head = removal.head.as_deref() == Some(commit);
+    let same_head = removal.head.as_deref() == Some(commit) || matches!(checkout, Checkout::Unborn { .. });
     let from = tracked.record.branch.as_ref().map(|name| format!("{LOCAL}{name}"));
     let addition = Addition {
         source: &source,
@@ -131,18 +133,22 @@ fn fill(
     }
     worktree.check_out(actor.cancel)?;
     let mut warnings = Vec::new();
-    if let Some(attic) = removal.attic.as_ref().filter(|attic| !attic.exists()) {
+    if let Some(attic) = removal.attic.as_ref().filter(|attic| removal.packed && !attic.exists()) {
         warnings.push(format!("what was set aside is no longer in {}", attic.display()));
+    }
+    if let Some(head) = removal.head.as_ref().filter(|_| !same_head) {
+        warnings.push(format!("the branch has moved since the removal, when it was at {head}"));
     }
     let Some(saved) = &removal.saved else { return Ok(warnings) };
     let files = WorkTree::open(actor.home, worktree.work_tree()?)?;
-    let mut unwritten = files.lay_over(lock, &files.saved(&saved.commit)?, actor.cancel).map_err(|error| match error.code {
-        Code::Conflict => error.with_hint(format!(
-            "the branch has moved on. The saved files are commit {}: create a worktree and take what you need from it",
-            saved.commit
-        )),
-        _ => error,
-    })?;
+    let mut unwritten =
+        files.lay_over(lock, &files.saved(&saved.commit)?, actor.cancel).map_err(|error| {
+            let hint = format!(
+                "the branch has moved on: create a worktree, and take what you need from commit {}",
+                saved.commit
+            );
+            if error.code == Code::Conflict { error.with_hint(hint) } else { error }
+        })?;
     let set_aside = removal.attic.as_ref().map(|attic| attic.join(attic::FILES));
     unwritten.retain(|file| {
         set_aside.as_ref().is_none_or(|folder| folder.join(&file.path).symlink_metadata().is_err())
@@ -154,7 +160,9 @@ fn fill(
     if same_head {
         worktree.stage_tree(&saved.staged)?;
     } else {
-        warnings.push(format!("the branch has moved on, so the saved changes were merged in unstaged; what was staged is commit {}", saved.staged));
+        let staged = &saved.staged;
+        warnings
+            .push(format!("the saved changes were merged in unstaged; what was staged is commit {staged}"));
     }
     Ok(warnings)
 }
@@ -163,18 +171,21 @@ impl Unpack {
     /// Returns a warning if something had to stay in the attic.
     pub(super) fn run(&self, worktree: &Repository) -> Result<Option<String>> {
         let old_git_dir = self.attic.join(attic::GIT);
+        let mut left = attic::transfer(&old_git_dir.join("modules"), &worktree.git_dir.join("modules"))?;
         for entry in std::fs::read_dir(&old_git_dir).into_iter().flatten().flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
-            let fits = self.same_head && !REGISTRATION.contains(&name.as_str()) && !name.ends_with(".lock");
-            if fits && (name == "index" || name == "logs") {
-                trash::delete(&worktree.git_dir.join(&name))?;
-            }
-            if fits || name == "modules" {
+            if self.same_head && !REGISTRATION.contains(&name.as_str()) && !name.ends_with(".lock") {
+                if name == "index" || name == "logs" {
+                    trash::delete(&worktree.git_dir.join(&name))?;
+                }
                 attic::transfer(&entry.path(), &worktree.git_dir.join(&name))?;
             }
         }
-        trash::delete(&old_git_dir)?;
-        let left = attic::transfer(&self.attic.join(attic::FILES), worktree.work_tree()?)?;
+        // On another HEAD, the old index and an unfinished rebase have no other place.
+        if self.same_head && left.is_empty() {
+            trash::delete(&old_git_dir)?;
+        }
+        left.extend(attic::transfer(&self.attic.join(attic::FILES), worktree.work_tree()?)?);
         self.submodules.iter().try_for_each(|submodule| worktree.relink_submodule(submodule))?;
         let _ = std::fs::remove_dir(&self.attic);
         let left = text::list(left.iter().map(|path| path.display()), 10);

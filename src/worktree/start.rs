@@ -31,12 +31,14 @@ pub(super) struct Origin<'a> {
     actor: Actor<'a>,
     repository: &'a Repository,
     deadline: Instant,
-    pub failure: Option<String>,
+    failure: Option<String>,
+    /// A branch that origin was asked for and does not have.
+    absent: Option<String>,
 }
 
 impl<'a> Origin<'a> {
     pub fn of(actor: Actor<'a>, repository: &'a Repository) -> Self {
-        Self { actor, repository, deadline: Instant::now() + FETCH, failure: None }
+        Self { actor, repository, deadline: Instant::now() + FETCH, failure: None, absent: None }
     }
 
     /// Fetches the branch of this name, if origin has one and answers quickly.
@@ -66,6 +68,15 @@ impl<'a> Origin<'a> {
             self.fetch(name)?;
         }
         self.local(base)
+    }
+
+    /// Why `start` may not be what origin has now.
+    pub fn warning(self, start: &Start) -> Option<String> {
+        let failed = self.failure.map(|failure| {
+            format!("origin could not be fetched, so what was last fetched serves: {failure}")
+        });
+        let gone = self.absent.filter(|name| start.from == Some(format!("{ORIGIN}{name}")));
+        failed.or(gone.map(|name| format!("origin no longer has {name}, so what was last fetched serves")))
     }
 
     /// The name of origin's default branch, fetched. `None` if we have never seen it.
@@ -131,7 +142,10 @@ impl<'a> Origin<'a> {
             }
             fetched => fetched,
         };
-        self.survive(fetched).map(drop)
+        if self.survive(fetched)? == Some(false) {
+            self.absent = Some(name.to_owned());
+        }
+        Ok(())
     }
 
     fn survive<T>(&mut self, answer: Result<T>) -> Result<Option<T>> {

@@ -1,6 +1,7 @@
 //! Deletes the folders of removed worktrees, after the reply. Follows no link and enters no mount.
 //!
-//! A file that changed after the worktree was inspected is in no checkpoint, so it goes to the attic.
+//! What the inspection cannot have seen goes to the attic: a file that changed afterwards, and a
+//! `.git` that git did not take for a repository.
 
 use std::collections::HashSet;
 use std::fs::{File, Metadata, Permissions};
@@ -90,18 +91,19 @@ struct Sweep<'a> {
 
 impl Sweep<'_> {
     fn clear(&self, path: &Path, found: &Metadata) -> Result<()> {
-        if self.disposable.contains(path) {
+        let inside = path.strip_prefix(self.top).unwrap_or(path);
+        if self.disposable.contains(path) || inside == ".git" {
             return delete(path);
         }
-        if found.is_dir() {
-            return delete_folder(path, found, |inner, found| self.clear(inner, found));
+        let changed = (found.ctime(), found.ctime_nsec());
+        let is_late = changed >= (self.since.as_second(), self.since.subsec_nanosecond().into());
+        if inside.ends_with(".git") || (is_late && !found.is_dir()) {
+            attic::transfer(path, &self.attic.join(inside)).map(drop)
+        } else if found.is_dir() {
+            delete_folder(path, found, |inner, found| self.clear(inner, found))
+        } else {
+            std::fs::remove_file(path).cannot("delete", path)
         }
-        if (found.ctime(), found.ctime_nsec())
-            < (self.since.as_second(), self.since.subsec_nanosecond().into())
-        {
-            return std::fs::remove_file(path).cannot("delete", path);
-        }
-        attic::transfer(path, &self.attic.join(path.strip_prefix(self.top).unwrap_or(path))).map(drop)
     }
 }
 
@@ -114,7 +116,9 @@ pub(super) fn delete(path: &Path) -> Result<()> {
             std::fs::remove_file(path).cannot("delete", path)
         }
     }
-    path.symlink_metadata().map_or(Ok(()), |found| clear(path, &found))
+    let attempt = || path.symlink_metadata().map_or(Ok(()), |found| clear(path, &found));
+    // A git that is still at work there makes a lock file come or go.
+    attempt().or_else(|_| attempt())
 }
 
 fn delete_folder(

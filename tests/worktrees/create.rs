@@ -130,6 +130,16 @@ fn an_unreachable_origin_and_unpushed_commits_bring_warnings() {
 }
 
 #[test]
+fn a_base_that_origin_has_deleted_brings_a_warning() {
+    let repo = repo();
+    let origin = repo.with_origin();
+    repo.sh("git push -q origin main:old");
+    origin.sh("git branch -qD old");
+    let (created, _) = create_with(&repo, json!({"branch": "f", "base": "origin/old"}));
+    assert_contains(created["warnings"].to_string(), "origin no longer has old");
+}
+
+#[test]
 fn carry_copies_uncommitted_work_and_leaves_the_source() {
     let repo = repo();
     repo.sh("echo b > b; echo .env > .gitignore; git add .; git commit -qm b; echo 2 > a; git add a; rm b; echo n > new; echo s > .env");

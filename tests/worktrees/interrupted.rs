@@ -29,6 +29,13 @@ fn dirty_worktree() -> (Repo, Repo, String) {
     (repo, worktree, before)
 }
 
+/// Stops a removal between the folder's move and the ledger, by spoiling the repository's lock file.
+fn cut_off_removal(repo: &Repo, worktree: &Repo) {
+    repo.sh("for lock in ~/.worktally/locks/repository-*; do rm $lock; mkdir $lock; done");
+    assert_eq!((remove(repo, worktree, true).code, worktree.has("")), (Some(1), false));
+    repo.sh("rmdir ~/.worktally/locks/repository-*");
+}
+
 #[test]
 fn a_killed_create_is_undone_or_stands() {
     let repo = repo();
@@ -83,11 +90,7 @@ fn a_killed_revival_loses_nothing() {
 #[test]
 fn a_removal_cut_off_after_the_move_is_finished_by_the_next_listing() {
     let (repo, worktree, before) = dirty_worktree();
-    // A file in the attic's place stops the removal between the move and the ledger.
-    let attic = repo.sandbox.home().join("attic");
-    repo.sandbox.write(&attic, "");
-    assert_eq!((remove(&repo, &worktree, true).code, worktree.has("")), (Some(1), false));
-    std::fs::remove_file(attic).unwrap();
+    cut_off_removal(&repo, &worktree);
     assert_eq!(listed(&repo, &worktree)["state"], "removed");
     revive(&repo, &worktree).ok();
     assert_eq!(fingerprint(&worktree), before);
@@ -95,13 +98,13 @@ fn a_removal_cut_off_after_the_move_is_finished_by_the_next_listing() {
 
 #[test]
 fn a_deletion_that_was_cut_off_ends_at_the_next_start_and_spares_late_writes() {
-    let (repo, worktree, _) = dirty_worktree();
-    let (attic, trash) = (repo.sandbox.home().join("attic"), repo.sandbox.home().join("trash"));
-    repo.sandbox.write(&attic, "");
-    assert_eq!(remove(&repo, &worktree, true).code, Some(1));
-    repo.sh(&format!("rm {attic:?}; cd {trash:?}/*; echo late > late"));
+    let repo = repo();
+    let (worktree, trash) = (create(&repo, "f"), repo.sandbox.home().join("trash"));
+    cut_off_removal(&repo, &worktree);
+    repo.sh(&format!("cd {trash:?}/*; echo late > late"));
     let mut server = repo.serve();
     server.call("git_status", json!({}));
     eventually("an empty trash", || std::fs::read_dir(&trash).unwrap().count() == 0);
-    assert_eq!(repo.sh(&format!("cat {attic:?}/*/files/late")), "late");
+    assert_eq!(revive(&repo, &worktree).json()["warnings"], json!([]));
+    assert_eq!(worktree.read("late"), "late\n");
 }

@@ -1,5 +1,8 @@
 //! What removal refuses, sets aside and deletes.
 
+use std::io::Write;
+use std::process::Stdio;
+
 use super::*;
 use crate::support::{assert_contains, eventually};
 
@@ -28,6 +31,8 @@ fn work_is_refused_however_git_hides_it_and_force_saves_it() {
         ("git config status.showUntrackedFiles no; echo n > new", "uncommitted_changes"),
         ("git update-index --assume-unchanged a; echo 2 > a", "uncommitted_changes"),
         ("git update-index --skip-worktree a; echo 2 > a", "uncommitted_changes"),
+        ("git config core.ignoreCase true; echo 2 > A", "uncommitted_changes"),
+        ("git switch -q --orphan fresh; echo s > s; git add s; echo n > n", "uncommitted_changes"),
         ("echo 2 > a; git add a; echo 1 > a", "uncommitted_changes"),
         ("git switch -qd; git commit -q --allow-empty -m x", "unreachable_commits"),
         ("git update-ref refs/worktree/x $(git commit-tree -m x HEAD^{tree})", "unreachable_commits"),
@@ -59,7 +64,13 @@ fn merged_is_not_finished() {
     let worktree = create(&repo, "f");
     worktree.sh("echo 2 > a; git commit -qam two; echo n > next");
     repo.sh("git merge -q --squash f; git commit -qm squashed");
-    assert_contains(remove(&repo, &worktree, false).refused("uncommitted_changes"), "next");
+    let mut writer = repo.sandbox.command("sh", &worktree.path);
+    let mut writer = writer.args(["-c", "exec cat > log"]).stdin(Stdio::piped()).spawn().unwrap();
+    let refusal = remove(&repo, &worktree, false);
+    writeln!(writer.stdin.take().unwrap(), "still writing").unwrap();
+    writer.wait().unwrap();
+    assert_contains(refusal.refused("uncommitted_changes"), "next");
+    assert_eq!(worktree.sh("cat next log"), "n\nstill writing");
 }
 
 #[test]
@@ -134,4 +145,55 @@ fn what_a_lossy_filter_hides_is_saved_unasked() {
     remove(&repo, &worktree, false).ok();
     revive(&repo, &worktree).ok();
     assert_eq!(worktree.read("book"), "code\noutput\n");
+}
+
+#[test]
+fn what_is_staged_in_a_missing_worktree_is_work() {
+    let repo = repo();
+    let worktree = create(&repo, "f");
+    worktree.sh("echo precious > a; git add a; rm -r \"$PWD\"");
+    remove(&repo, &worktree, false).refused("uncommitted_changes");
+    remove(&repo, &worktree, true).ok();
+    repo.sh("git gc -q --prune=now");
+    revive(&repo, &worktree).ok();
+    assert_eq!(worktree.sh("git show :a"), "precious");
+}
+
+#[test]
+fn what_git_never_lists_comes_back() {
+    let repo = repo();
+    let worktree = create(&repo, "f");
+    worktree.sh(
+        "mkdir -p broken/.git; echo pack > broken/.git/pack; echo key > $(git rev-parse --git-dir)/tool-key",
+    );
+    remove(&repo, &worktree, false).ok();
+    eventually("an empty trash", || repo.sh("ls ~/.worktally/trash").is_empty());
+    revive(&repo, &worktree).ok();
+    assert_eq!(worktree.sh("cat broken/.git/pack $(git rev-parse --git-dir)/tool-key"), "pack\nkey");
+}
+
+#[test]
+fn a_folder_with_untracked_work_is_not_disposable() {
+    let repo = repo();
+    let worktree = create(&repo, "f");
+    worktree.sh(
+        "mkdir target; printf '.gitignore\\n*.key\\n' > target/.gitignore; touch target/notes target/id.key",
+    );
+    assert_eq!(
+        remove(&repo, &worktree, true).json()["set_aside"],
+        json!(["target/.gitignore", "target/id.key"])
+    );
+}
+
+#[test]
+fn a_worktree_stays_whole_if_something_cannot_be_set_aside() {
+    let repo = repo();
+    let worktree = create(&repo, "f");
+    repo.sh("echo .env > .git/info/exclude; touch ~/.worktally/attic");
+    worktree.write(".env", "s");
+    let before = fingerprint(&worktree);
+    assert_contains(remove(&repo, &worktree, true).refused("io_failed"), ".env cannot be set aside");
+    assert_eq!((fingerprint(&worktree), &listed(&repo, &worktree)["state"]), (before, &json!("active")));
+    repo.sh("rm ~/.worktally/attic");
+    assert_eq!(remove(&repo, &worktree, false).json()["set_aside"], json!([".env"]));
 }

@@ -92,6 +92,20 @@ fn an_unfinished_merge_can_be_finished_afterwards() {
 }
 
 #[test]
+fn an_unfinished_rebase_can_be_finished_afterwards() {
+    let repo = repo();
+    let worktree = create(&repo, "f");
+    repo.sh("echo main > a; git commit -qam main");
+    worktree.sh("echo mine > a; git commit -qam mine; touch b; git add b; git commit -qm b; echo unsaved > b
+                 git rebase --autostash main || true");
+    remove(&repo, &worktree, true).ok();
+    repo.sh("git gc -q --prune=now");
+    revive(&repo, &worktree).ok();
+    worktree.sh("echo both > a; git add a; GIT_EDITOR=true git rebase --continue");
+    assert_eq!(worktree.sh("git branch --show-current; cat a b"), "f\nboth\nunsaved");
+}
+
+#[test]
 fn a_sparse_worktree_comes_back_sparse() {
     let repo = repo();
     repo.sh("mkdir x y; echo 1 | tee x/f > y/f; git add .; git commit -qm s");

@@ -50,6 +50,19 @@ impl Repository {
         Ok(entries)
     }
 
+    /// The files whose staged content HEAD lacks. Needs no work tree.
+    pub fn staged_files(&self) -> Result<BTreeSet<PathBuf>> {
+        let diff = ["diff", "--cached", "-z", "--name-only", "--no-renames", "--diff-filter=d"];
+        Ok(BTreeSet::from_iter(paths(&self.git().args(diff).run()?)))
+    }
+
+    /// A commit of what is staged, on no branch. Needs no work tree.
+    pub fn commit_index(&self) -> Result<String> {
+        let tree = self.git().arg("write-tree").text()?;
+        let git = self.git().args(["-c", "user.name=worktally", "-c", "user.email=worktally@localhost"]);
+        git.args(["commit-tree", "--no-gpg-sign", "-m", "staged before removal", &tree]).text()
+    }
+
     /// Makes the index hold the tree of `commit`, and leaves the files.
     pub fn stage_tree(&self, commit: &str) -> Result<()> {
         self.git().args(["reset", "--quiet", commit, "--", ":/"]).run().map(drop)

@@ -19,8 +19,16 @@ use crate::system::Cancel;
 #[derive(Clone, Copy, Debug)]
 pub enum Checkout<'a> {
     Branch(&'a str),
-    NewBranch { name: &'a str, commit: &'a str },
+    NewBranch {
+        name: &'a str,
+        commit: &'a str,
+    },
     Detached(&'a str),
+    /// A branch without commits. Git registers a worktree only at a commit, so any will do.
+    Unborn {
+        name: &'a str,
+        commit: &'a str,
+    },
 }
 
 /// Files of a git directory that name the commits of an operation under way.
@@ -43,7 +51,7 @@ impl Repository {
             Checkout::Branch(name) => (add, name),
             // Tracking the base would take the config's lock, and let a push land on the base.
             Checkout::NewBranch { name, commit } => (add.args(["--no-track", "-b", name]), commit),
-            Checkout::Detached(commit) => (add.arg("--detach"), commit),
+            Checkout::Detached(commit) | Checkout::Unborn { commit, .. } => (add.arg("--detach"), commit),
         };
         add.arg("--").arg(path).arg(target).run().map_err(|error| {
             // `worktree list` does not show a branch that is being rebased or bisected.
@@ -56,13 +64,14 @@ impl Repository {
                 error
             }
         })?;
-        Self::linked_at(path).ok_or_else(|| {
-            Error::new(
-                Code::GitFailed,
-                format!("git did not register {}", path.display()),
-                "run `git worktree list`",
-            )
-        })
+        let worktree = Self::linked_at(path).ok_or_else(|| {
+            let message = format!("git did not register {}", path.display());
+            Error::new(Code::GitFailed, message, "run `git worktree list`")
+        })?;
+        if let Checkout::Unborn { name, .. } = checkout {
+            worktree.git().args(["symbolic-ref", "HEAD", &format!("{LOCAL}{name}")]).run()?;
+        }
+        Ok(worktree)
     }
 
     /// Fills a worktree that was just registered, as `git worktree add` would.
@@ -73,7 +82,7 @@ impl Repository {
     }
 
     /// Runs the hook that `git worktree add` would have run from `source`.
-    pub fn run_post_checkout(&self, source: &Self, commit: &str) -> Result<()> {
+    pub fn run_post_checkout(&self, source: &Self, commit: &str, cancel: &Cancel) -> Result<()> {
         // A relative `core.hooksPath` is often an ignored folder, which only the source has.
         let hooks =
             source.git().args(["rev-parse", "--path-format=absolute", "--git-path", "hooks"]).text()?;
@@ -82,7 +91,12 @@ impl Repository {
         }
         let run =
             ["-c", &format!("core.hooksPath={hooks}"), "hook", "run", "--ignore-missing", "post-checkout"];
-        self.git().args(run).args(["--", &"0".repeat(commit.len()), commit, "1"]).run().map(drop)
+        self.git()
+            .args(run)
+            .args(["--", &"0".repeat(commit.len()), commit, "1"])
+            .until(cancel)
+            .run()
+            .map(drop)
     }
 
     /// Where a branch is checked out. Hold the repository's lock.

@@ -10,6 +10,24 @@ use crate::error::Result;
 use crate::git::Repository;
 use crate::system::files;
 
+/// What any worktree's git directory has, or keeps from commands that are long done.
+const PLAIN: &[&str] = &[
+    "AUTO_MERGE",
+    "COMMIT_EDITMSG",
+    "FETCH_HEAD",
+    "HEAD",
+    "MERGE_RR",
+    "ORIG_HEAD",
+    "REBASE_HEAD",
+    "commondir",
+    "gitdir",
+    "index",
+    "logs",
+    "refs",
+    "reftable",
+    "sharedindex",
+];
+
 impl Repository {
     /// The linked worktree whose top is exactly `root`, if it and its repository name each other.
     pub fn linked_at(root: &Path) -> Option<Self> {
@@ -53,6 +71,14 @@ impl Repository {
             &folder.join(".git"),
             &[b"gitdir: ", new.as_os_str().as_encoded_bytes(), b"\n"].concat(),
         )
+    }
+
+    /// Whether its git directory is free of submodules, settings, operations and other tools' files.
+    pub fn has_plain_git_dir(&self) -> bool {
+        let is_plain =
+            |path: PathBuf| path.file_prefix().is_some_and(|name| PLAIN.iter().any(|plain| name == *plain));
+        std::fs::read_dir(&self.git_dir)
+            .is_ok_and(|mut entries| entries.all(|entry| entry.is_ok_and(|entry| is_plain(entry.path()))))
     }
 
     /// The reason given to `git worktree lock`, which may be empty.

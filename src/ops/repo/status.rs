@@ -52,7 +52,7 @@ pub struct File {
 fn run(call: &Call, input: Input) -> Result<Output> {
     let (repository, _) = call.repository(&call.folder(input.cwd.as_deref())?)?;
     let root = repository.work_tree()?.to_owned();
-    let Status { head, upstream, ahead, behind, changes, .. } = Status::read(&root)?;
+    let Status { head, upstream, ahead, behind, changes, .. } = Status::read(&root, &call.cancel)?;
     let name = |path: PathBuf| path.to_string_lossy().into_owned();
     let file = |Change { path, kind, old, staged }| File {
         path: name(path),

@@ -47,7 +47,9 @@ pub struct Other {
 
 fn run(call: &Call, input: Input) -> Result<Output> {
     let scope = input.scope.unwrap_or_default().of(call)?;
-    let Snapshot { worktrees, warnings, .. } = snapshot(call, &scope, None, false)?;
+    let Snapshot { mut worktrees, warnings, .. } = snapshot(call, &scope, None, false)?;
+    // A long listing is cut at its end, and removed worktrees pile up.
+    worktrees.sort_by_key(|worktree| worktree.state == State::Removed);
     let present = worktrees.iter().filter(|worktree| matches!(worktree.state, State::Active | State::Merged));
     let listed: BTreeSet<&Path> = present.map(|worktree| worktree.path.as_path()).collect();
     let project = call.repository(&call.session.folder).map(|(_, settings)| settings.worktree.root);

@@ -60,7 +60,7 @@ fn run(call: &Call, input: Input) -> Result<Output> {
         checkpoint,
         commit,
         set_aside: set_aside.iter().map(|path| path.to_string_lossy().into_owned()).collect(),
-        attic: removal.attic,
+        attic: removal.attic.filter(|_| removal.packed),
     })
 }
 

@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::git::branch::LOCAL;
 use crate::git::status::Status;
 use crate::git::{Head, Repository};
+use crate::system::Cancel;
 
 /// Refs that outlast a worktree.
 const SHARED: &[&str] = &["--branches", "--tags", "--remotes"];
@@ -30,11 +31,20 @@ pub(super) struct Contents {
 }
 
 /// `disposable` names the ignored folders that may be deleted.
-pub(super) fn inspect(worktree: &Repository, disposable: &[String]) -> Result<Contents> {
-    let Some(root) = &worktree.root else { return Contents::of_history(worktree, worktree.head()?) };
+pub(super) fn inspect(worktree: &Repository, disposable: &[String], cancel: &Cancel) -> Result<Contents> {
+    let Some(root) = &worktree.root else {
+        // With the folder gone, the index may have the last copy of some work.
+        return Ok(Contents {
+            changed: worktree.staged_files()?,
+            ..Contents::of_history(worktree, worktree.head()?)?
+        });
+    };
     let (status, entries) = std::thread::scope(|scope| {
         let entries = scope.spawn(|| worktree.index_entries());
-        (Status::exhaustive(root), entries.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        (
+            Status::exhaustive(root, cancel),
+            entries.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        )
     });
     let (status, entries) = (status?, entries?);
     let mut contents = Contents::of_history(worktree, status.head)?;
@@ -42,10 +52,12 @@ pub(super) fn inspect(worktree: &Repository, disposable: &[String]) -> Result<Co
         .changed
         .extend(status.changes.into_iter().map(|change| change.path).chain(entries.hidden_changes));
     let ignored = BTreeSet::from_iter(status.ignored);
+    let holds_work = |folder: &Path| {
+        let next_change = contents.changed.range(folder.to_owned()..).next();
+        entries.folders.contains(folder) || next_change.is_some_and(|path| path.starts_with(folder))
+    };
     for path in &ignored {
-        match disposable_around(root, path, &ignored, disposable)
-            .filter(|folder| !entries.folders.contains(*folder))
-        {
+        match disposable_around(root, path, &ignored, disposable).filter(|folder| !holds_work(folder)) {
             Some(folder) => contents.disposable.insert(folder.to_owned()),
             None => contents.keep.insert(path.clone()),
         };
@@ -54,7 +66,7 @@ pub(super) fn inspect(worktree: &Repository, disposable: &[String]) -> Result<Co
     let nested = entries.folders.iter().map(|folder| folder.join(".git"));
     contents.keep.extend(nested.filter(|path| root.join(path).symlink_metadata().is_ok()));
     for path in entries.submodules {
-        contents.add_submodule(root, path)?;
+        contents.add_submodule(root, path, cancel)?;
     }
     Ok(contents)
 }
@@ -107,7 +119,7 @@ impl Contents {
         })
     }
 
-    fn add_submodule(&mut self, root: &Path, path: PathBuf) -> Result<()> {
+    fn add_submodule(&mut self, root: &Path, path: PathBuf, cancel: &Cancel) -> Result<()> {
         let folder = root.join(&path);
         let is_real = folder.canonicalize().is_ok_and(|real| real == folder);
         if !is_real || std::fs::read_dir(&folder).map_or(true, |mut entries| entries.next().is_none()) {
@@ -120,14 +132,14 @@ impl Contents {
             self.changed.insert(path);
             return Ok(());
         };
-        let (status, entries) = (Status::exhaustive(&folder)?, submodule.index_entries()?);
+        let (status, entries) = (Status::exhaustive(&folder, cancel)?, submodule.index_entries()?);
         let changes = status.changes.into_iter().map(|change| change.path).chain(entries.hidden_changes);
         self.changed.extend(changes.map(|inner| path.join(inner)));
         if submodule.has_local_commits()? {
             self.unpushed_submodules.push(path.clone());
         }
         for inner in entries.submodules {
-            self.add_submodule(root, path.join(inner))?;
+            self.add_submodule(root, path.join(inner), cancel)?;
         }
         self.submodules.push(path);
         Ok(())

@@ -1,0 +1,163 @@
+//! Takes a worktree apart once its folder is out of the way. Every step can be repeated.
+//!
+//! If something cannot be set aside, the worktree is put back as it was.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::inspect::Contents;
+use crate::error::{Code, Error, IoContext, Result};
+use crate::git::Repository;
+use crate::ledger::worktree::State;
+use crate::ledger::{self, Index, SessionRecord};
+use crate::settings::Home;
+use crate::worktree::pending::{Declared, Intent};
+use crate::worktree::{attic, place, setup, trash};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Clearing {
+    pub id: String,
+    pub attic: PathBuf,
+    /// The inspection saw every file that is older than this.
+    pub since: Timestamp,
+    pub disposable: Vec<OsString>,
+    keep: Vec<OsString>,
+    keep_git_dir: bool,
+    /// Whether the folder around it is one of ours.
+    tidy: bool,
+}
+
+impl Clearing {
+    pub(super) fn plan(
+        home: &Home,
+        root: &Path,
+        worktree: &Repository,
+        contents: &Contents,
+        since: Timestamp,
+        tidy: bool,
+    ) -> Self {
+        let is_outermost =
+            |path: &&PathBuf| !path.ancestors().skip(1).any(|folder| contents.keep.contains(folder));
+        Self {
+            id: uuid::Uuid::new_v4().simple().to_string(),
+            attic: attic::new_box(home, root),
+            since,
+            disposable: contents.disposable.iter().map(OsString::from).collect(),
+            keep: contents.keep.iter().filter(is_outermost).map(OsString::from).collect(),
+            keep_git_dir: !(contents.changed.is_empty() && contents.stranded.is_empty())
+                || worktree.root.is_none()
+                || !worktree.has_plain_git_dir(),
+            tidy,
+        }
+    }
+
+    /// What goes to the attic, from the worktree's top.
+    pub(super) fn set_aside(&self) -> impl Iterator<Item = &Path> {
+        self.keep.iter().map(Path::new)
+    }
+
+    pub(super) fn packs(&self) -> bool {
+        self.keep_git_dir || !self.keep.is_empty()
+    }
+
+    pub(super) fn finish(
+        &self,
+        home: &Home,
+        intent: &Intent,
+        declared: Declared,
+        record: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let (root, repository) = (&intent.record.path, intent.repository());
+        if let Some(folder) = trash::find(home, root, self)
+            && let Err(error) = self.pack(&folder)
+        {
+            self.put_back(home, &folder, root)?;
+            declared.close()?;
+            return Err(Error {
+                message: format!("{} stays as it was, because {}", root.display(), error.message),
+                ..error
+            });
+        }
+        {
+            let _lock = home.lock_repository(&repository.common_dir)?;
+            // A worktree that somebody has added at this path since is not ours to unregister.
+            let ours =
+                |(_, folder): &(PathBuf, PathBuf)| folder == root && Repository::linked_at(root).is_none();
+            for (git_dir, _) in repository.registrations().filter(ours) {
+                unregister(&git_dir, self.keep_git_dir.then(|| self.attic.join(attic::GIT)).as_deref())?;
+            }
+        }
+        record()?;
+        setup::forget(home, root);
+        if self.tidy {
+            place::tidy(home, root);
+        }
+        declared.move_to(&trash::note(home, self))?;
+        trash::sweep_later(home);
+        Ok(())
+    }
+
+    fn pack(&self, folder: &Path) -> Result<()> {
+        let is_behind_link =
+            |path: &Path| path.ancestors().skip(1).any(|part| folder.join(part).is_symlink());
+        for path in self.set_aside().filter(|path| !is_behind_link(path)) {
+            attic::transfer(&folder.join(path), &self.attic.join(attic::FILES).join(path)).map_err(
+                |error| {
+                    let message = format!("{} cannot be set aside: {}", path.display(), error.message);
+                    Error::new(
+                        Code::IoFailed,
+                        message,
+                        "make it writable, move it away, or free some disk space",
+                    )
+                },
+            )?;
+        }
+        Ok(())
+    }
+
+    fn put_back(&self, home: &Home, folder: &Path, root: &Path) -> Result<()> {
+        if self.attic.exists() {
+            attic::transfer(&self.attic.join(attic::FILES), folder)?;
+            let _ = std::fs::remove_dir(&self.attic);
+        }
+        place::make(home, root)?;
+        std::fs::rename(folder, root).cannot("move", folder)
+    }
+}
+
+pub fn resume(
+    home: &Home,
+    intent: &Intent,
+    clearing: &Clearing,
+    declared: Declared,
+) -> Result<Option<String>> {
+    let root = &intent.record.path;
+    if trash::find(home, root, clearing).is_none() && root.exists() {
+        return declared.close().map(|()| None);
+    }
+    clearing.finish(home, intent, declared, || {
+        let index = Index::load(home);
+        if index
+            .worktree(root)
+            .is_some_and(|tracked| tracked.record.state == State::Removed && tracked.at >= intent.at)
+        {
+            return Ok(());
+        }
+        ledger::append(home, &SessionRecord::bare(intent.session.clone()), vec![intent.record.entry()])
+    })?;
+    Ok(Some(format!("the removal of {} was cut off, and has been finished", root.display())))
+}
+
+/// Drops one worktree's git directory, or moves it to `attic`. Hold the repository's lock.
+pub fn unregister(git_dir: &Path, attic: Option<&Path>) -> Result<()> {
+    // Git passes over a folder without this file, however little is left of the rest.
+    let link = git_dir.join("gitdir");
+    match attic {
+        Some(attic) => drop(attic::transfer(git_dir, attic)?),
+        None => std::fs::remove_file(&link).cannot("delete", &link)?,
+    }
+    trash::delete(git_dir)
+}

@@ -1,0 +1,152 @@
+//! Removes a worktree: inspect, refuse or save, then move the folder away in one step.
+//!
+//! That move is the point of no return. The branch always stays, and git deletes nothing.
+
+mod clearing;
+mod inspect;
+mod refusal;
+
+use std::path::{Path, PathBuf};
+
+use jiff::{SignedDuration, Timestamp};
+
+pub(super) use self::clearing::{Clearing, resume, unregister};
+use self::inspect::{Contents, inspect};
+use super::pending::{self, Intent, Work};
+use super::{Actor, repository_at, setup, take, trash};
+use crate::checkpoint::WorkTree;
+use crate::error::{Code, Error, Result};
+use crate::git::Repository;
+use crate::ledger::Index;
+use crate::ledger::worktree::{Event, Removal, Saved, State, WorktreeRecord};
+use crate::session;
+use crate::settings::{Home, Settings};
+use crate::system::Lock;
+
+/// The clock of file times lags ours by up to a tick.
+const TICK: SignedDuration = SignedDuration::from_millis(10);
+
+/// Returns what was set aside. Removing a removed worktree changes nothing.
+pub fn remove(actor: Actor, root: &Path, force: bool) -> Result<Vec<PathBuf>> {
+    remove_locked(actor, root, force, &pending::lock(actor.home, root)?)
+}
+
+/// Who keeps a worktree from being removed.
+pub(super) fn users(actor: Actor, root: &Path) -> Vec<String> {
+    let mut users = session::users(actor.home, root, actor.session);
+    let is_setting_up =
+        setup::read(actor.home, root).is_some_and(|setup| setup.state == setup::State::Running);
+    users.extend(is_setting_up.then(|| "its setup command".to_owned()));
+    users
+}
+
+/// The settings of the repository that the ledger calls `repo`, which must be allowed.
+pub(super) fn settings_of(home: &Home, repo: &Path) -> Result<Settings> {
+    match repository_at(repo)? {
+        Some(repository) => Settings::of_repository(home, &repository),
+        None => Settings::user(home),
+    }
+}
+
+pub(super) fn remove_locked(actor: Actor, root: &Path, force: bool, lock: &Lock) -> Result<Vec<PathBuf>> {
+    let (Actor { home, session, .. }, since) = (actor, Timestamp::now());
+    let Some(Subject { mut record, worktree, settings }) = Subject::find(actor, root)? else {
+        return Ok(Vec::new());
+    };
+    (record.state, record.event) = (State::Removed, Event::Removed);
+    let Some(worktree) = worktree else {
+        record.removal = Some(Removal::default());
+        return session.record(home, vec![record.entry()]).map(|()| Vec::new());
+    };
+    refusal::always(&worktree, root)?;
+    // Whatever is written from here on is dated after `since`, and so is spared by the deletion.
+    std::thread::sleep(
+        (since + TICK).duration_since(Timestamp::now()).min(TICK).try_into().unwrap_or_default(),
+    );
+    let mut contents = inspect(&worktree, &settings.worktree.disposable, actor.cancel)?;
+    if !force {
+        refusal::unless_forced(&worktree, root, &contents, &users(actor, root))?;
+    }
+    // A file can be clean to git and still hold what a filter strips, such as a notebook's outputs.
+    let is_lossy = || {
+        worktree
+            .filter_names()
+            .map(|names| names.iter().any(|name| !settings.checkpoint.filters.contains(name)))
+    };
+    let saved = match worktree.root.is_some() && (force || is_lossy()?) {
+        true => Some(save(actor, root, &mut contents, lock)?),
+        false => None,
+    };
+    if worktree.root.is_none() && !contents.changed.is_empty() {
+        contents.holds.push(worktree.commit_index()?);
+    }
+    worktree.hold(&contents.holds)?;
+    actor.cancel.check()?;
+    let tidy = root.ancestors().nth(2) == Some(&settings.worktree.root);
+    let clearing = Clearing::plan(home, root, &worktree, &contents, since, tidy);
+    record.branch = contents.head.branch;
+    record.removal = Some(Removal {
+        head: contents.head.commit,
+        saved,
+        attic: Some(clearing.attic.clone()),
+        packed: clearing.packs(),
+        submodules: contents.submodules,
+    });
+    let (common_dir, work) = (worktree.common_dir.clone(), Work::Remove(clearing.clone()));
+    let intent = Intent { record, common_dir, session: session.id.clone(), at: since, work };
+    let declared = intent.declare(home, lock)?;
+    if worktree.root.is_some()
+        && let Err(error) = trash::throw(home, root, &clearing)
+    {
+        return declared.close().and(Err(error));
+    }
+    clearing.finish(home, &intent, declared, || session.record(home, vec![intent.record.entry()]))?;
+    Ok(clearing.set_aside().map(Path::to_owned).collect())
+}
+
+/// A worktree that may be removed.
+struct Subject {
+    record: WorktreeRecord,
+    /// With no root if its folder is gone; `None` if git has forgotten it too.
+    worktree: Option<Repository>,
+    settings: Settings,
+}
+
+impl Subject {
+    fn find(actor: Actor, root: &Path) -> Result<Option<Self>> {
+        let index = Index::load(actor.home);
+        let unmanaged = |problem: &str| {
+            let message = format!("{} {problem}; nothing was changed", root.display());
+            Error::new(Code::NotManaged, message, "git_worktree_list names the worktrees that can be removed")
+        };
+        if let Some(worktree) = Repository::linked_at(root) {
+            let settings = settings_of(actor.home, worktree.path())?;
+            let (record, known) = take::record_of(&index, &worktree)?;
+            if !known && !root.starts_with(&settings.worktree.root) {
+                return Err(unmanaged("is neither under the worktrees' root nor in a ledger"));
+            }
+            return Ok(Some(Self { record, worktree: Some(worktree), settings }));
+        }
+        if root.symlink_metadata().is_ok() {
+            return Err(unmanaged("is not the top of a linked worktree"));
+        }
+        let record = index.worktree(root).ok_or_else(|| unmanaged("does not exist"))?.record.clone();
+        if record.state == State::Removed {
+            return Ok(None);
+        }
+        let worktree = repository_at(&record.repo)?.and_then(|repository| {
+            let (git_dir, _) = repository.registrations().find(|(_, folder)| folder == root)?;
+            Some(Repository { git_dir, ..repository.shared() })
+        });
+        Ok(Some(Self { settings: settings_of(actor.home, &record.repo)?, record, worktree }))
+    }
+}
+
+/// Takes the checkpoint, and adds what that cannot hold to what goes to the attic.
+fn save(actor: Actor, root: &Path, contents: &mut Contents, lock: &Lock) -> Result<Saved> {
+    let rescue = WorkTree::open(actor.home, root)?.rescue(lock, actor.session, actor.cancel)?;
+    let is_disposable = |path: &PathBuf| path.ancestors().any(|folder| contents.disposable.contains(folder));
+    let left_out: Vec<PathBuf> = rescue.left_out.into_iter().filter(|path| !is_disposable(path)).collect();
+    contents.keep.extend(left_out);
+    Ok(Saved { checkpoint: rescue.id.to_string(), commit: rescue.commit, staged: rescue.staged })
+}
