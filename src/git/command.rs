@@ -9,7 +9,7 @@ use std::time::Duration;
 use bstr::ByteSlice;
 
 use crate::error::{Code, Error, Result};
-use crate::system::{Cancel, process};
+use crate::system::{Cancel, process, secrets};
 use crate::text;
 
 const DEADLINE: Duration = Duration::from_secs(300);
@@ -136,7 +136,7 @@ impl Git {
     /// The error for a run that ended badly.
     pub fn failure(&self, output: &Output) -> Error {
         let said = if output.stderr.trim().is_empty() { &output.stdout } else { &output.stderr };
-        let said = said.to_str_lossy();
+        let said = secrets::redact(&said.to_str_lossy());
         let message = format!("{} failed: {}", self.name(), text::shorten(said.trim(), 2000));
         let denied = [": Read-only file system", ": Permission denied", ": Operation not permitted"];
         if said.lines().any(|line| denied.iter().any(|ending| line.ends_with(ending))) {

@@ -4,6 +4,7 @@ mod cancel;
 pub mod files;
 mod lock;
 pub mod process;
+pub mod secrets;
 
 pub use cancel::Cancel;
 pub use lock::Lock;
