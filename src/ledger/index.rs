@@ -96,7 +96,7 @@ impl Index {
         self.files.get(&id.file_stem()).map(|file| &file.session)
     }
 
-    /// The sessions in `scope`, each with the time of its last record.
+    /// The sessions in `scope`, each with the time of its last doing.
     pub fn sessions(&self, scope: &Scope) -> Vec<(&SessionRecord, Timestamp)> {
         self.select(scope).map(|(_, file)| (&file.session, file.last_at)).collect()
     }
@@ -194,7 +194,9 @@ impl Summary {
         }
         let tail = store::read_from(path, self.length)?;
         for (position, record) in tail.records.into_iter().enumerate() {
-            self.last_at = self.last_at.max(record.at);
+            if !record.is_observation() {
+                self.last_at = self.last_at.max(record.at);
+            }
             match &record.entry {
                 Entry::Session(session) if self.length == 0 && position == 0 => {
                     self.repos.extend(session.repo.clone());

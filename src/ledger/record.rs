@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::SessionId;
 use super::checkpoint::CheckpointRecord;
 use super::pr::PrRecord;
-use super::worktree::{VisitRecord, WorktreeRecord};
+use super::worktree::{Event, VisitRecord, WorktreeRecord};
 
 const VERSION: u32 = 1;
 
@@ -48,6 +48,15 @@ pub struct SessionRecord {
 impl Record {
     pub fn now(entry: Entry) -> Self {
         Self { v: VERSION, entry, at: Timestamp::now() }
+    }
+
+    /// Whether it only notes what happened elsewhere, and so shows no activity of its session.
+    pub(super) fn is_observation(&self) -> bool {
+        match &self.entry {
+            Entry::Worktree(worktree) => worktree.event == Event::Observed,
+            Entry::Pr(pr) => pr.refresh,
+            _ => false,
+        }
     }
 
     /// `None` for a torn line, an unknown kind or another version of the format.

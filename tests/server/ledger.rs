@@ -64,6 +64,17 @@ fn a_ledger_whose_first_line_is_torn_still_belongs_to_its_session() {
 }
 
 #[test]
+fn noticing_a_change_made_elsewhere_does_not_make_a_session_active() {
+    let (repo, _) = started();
+    let created = repo.call("s", "git_worktree_create", json!({"branch": "f"})).json();
+    repo.serve_with_silent_upstream("newer").result("fetch", mention(2));
+    std::fs::remove_dir_all(created["cwd"].as_str().unwrap()).unwrap();
+    assert_eq!(each(&ledger(&repo)["worktrees"], "state"), ["missing"]);
+    let listed = repo.cli(&["sessions", "--json"]).ok();
+    assert!(listed.find(r#""newer""#).unwrap() < listed.find(r#""s""#).unwrap(), "{listed}");
+}
+
+#[test]
 fn the_index_is_only_a_cache() {
     let (repo, file) = started();
     repo.call("s", "git_worktree_create", json!({"branch": "f"})).ok();
