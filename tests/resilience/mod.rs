@@ -3,6 +3,7 @@
 mod bad_machine;
 mod crashes;
 mod crowds;
+mod fuzz;
 
 use crate::support::Repo;
 
