@@ -49,7 +49,7 @@ async fn tour() -> Result {
 
     chapter("3. A pull request, opened through the proxied GitHub server, and its status");
     agent.call("create_pull_request", json!({"owner": "acme", "repo": "api", "head": "login"})).await?;
-    agent.call("git_pr_status", json!({})).await?;
+    agent.call("git_pr_status", json!({"pr": "acme/api#12"})).await?;
 
     chapter("4. The server is killed. A new one finds everything again");
     agent.server.kill().await?;

@@ -31,7 +31,7 @@ pub async fn api() -> Result<String> {
     let commit = "3f2a9c1d5e7b4a6c8d0e1f2a3b4c5d6e7f8a9b0c";
     let check = json!({"__typename": "StatusContext", "context": "test", "state": "SUCCESS"});
     let checks = json!({"contexts": {"pageInfo": {"hasNextPage": false}, "nodes": [check]}});
-    let answer = json!({"data": {"p0": {"nameWithOwner": "acme/api", "pullRequest": {
+    let answer = json!({"data": {"r0": {"nameWithOwner": "acme/api", "pullRequest": {
         "title": "Add login", "state": "OPEN", "isDraft": false, "reviewDecision": "APPROVED",
         "mergeable": "MERGEABLE", "mergeStateStatus": "CLEAN",
         "headRefOid": commit, "headRefName": "login", "baseRefName": "main",
