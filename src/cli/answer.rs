@@ -4,8 +4,9 @@ use serde::Serialize;
 
 use super::identity::Identity;
 use super::output;
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::ops::{Call, Tool};
+use crate::present::advice;
 
 #[derive(clap::Args)]
 pub struct Answer {
@@ -25,7 +26,12 @@ impl Answer {
         input: impl FnOnce(&Call) -> Result<Input>,
         show: impl FnOnce(Output) -> Result<()>,
     ) -> Result<()> {
-        let result = output::working(doing, &self.identity.call()?, |call| tool.call(call, input(call)?))?;
+        let result = output::working(doing, &self.identity.call()?, |call| tool.call(call, input(call)?));
+        let result = result.map_err(|error| match error.code {
+            // The way out of a sandbox is the tool itself.
+            Code::Sandboxed => error,
+            _ => Error { hint: advice::for_a_person(&error.hint), ..error },
+        })?;
         if self.json { output::json(&result) } else { show(result) }
     }
 }

@@ -1,6 +1,6 @@
 //! `worktally checkpoint`. Into a pipe, a patch or a file goes byte for byte.
 
-use std::path::PathBuf;
+use std::path::{Component, Path, PathBuf};
 
 use super::answer::Answer;
 use super::{output, table};
@@ -8,13 +8,14 @@ use crate::error::Result;
 use crate::ledger::SessionId;
 use crate::ops::Call;
 use crate::ops::checkpoint::{capture, diff, list, revert, show};
-use crate::ops::overview::{self, timeline};
+use crate::ops::overview::{self, short_id, timeline};
 use crate::present::{self, Phrase};
+use crate::system::files;
 
 /// Capture, list, compare, read or revert checkpoints
 ///
 /// A checkpoint is named turn/N, step/N, safety/N or latest; a bare number is a turn. Paths count
-/// from the top of the work tree.
+/// from the top of the work tree, or from this folder if they start with . or ..
 #[derive(clap::Subcommand)]
 pub enum Command {
     Capture(Capture),
@@ -106,7 +107,7 @@ pub struct Diff {
 pub struct Show {
     /// A checkpoint or a git revision
     at: String,
-    /// The file, from the top of the work tree
+    /// The file
     path: String,
     #[command(flatten)]
     chain: Chain,
@@ -150,13 +151,28 @@ impl Command {
 }
 
 impl Chain {
-    fn named_thread(&self) -> Result<Option<SessionId>> {
-        self.thread.as_deref().map(str::parse).transpose()
+    fn named_thread(&self, call: &Call) -> Result<Option<SessionId>> {
+        self.thread.as_deref().map(|typed| short_id::expand(&call.home, typed.parse()?)).transpose()
+    }
+
+    /// Tools count paths from the top, but in a subfolder `.` must not mean everything.
+    fn path(&self, call: &Call, typed: String) -> String {
+        match Path::new(&typed).components().next() {
+            Some(Component::CurDir | Component::ParentDir) => {
+                let folder = files::resolve(&call.session.folder, self.cwd.as_deref().unwrap_or("".as_ref()));
+                folder.join(typed).display().to_string()
+            }
+            _ => typed,
+        }
+    }
+
+    fn paths(&self, call: &Call, typed: Vec<String>) -> Vec<String> {
+        typed.into_iter().map(|path| self.path(call, path)).collect()
     }
 
     /// The folder, and the thread that has the checkpoints `ids`.
     fn holding(&self, call: &Call, ids: &[&str]) -> Result<(Option<PathBuf>, Option<SessionId>)> {
-        let thread = match self.named_thread()? {
+        let thread = match self.named_thread(call)? {
             None => overview::thread(call, self.cwd.as_deref(), ids)?,
             named => named,
         };
@@ -168,19 +184,26 @@ impl Capture {
     fn run(self) -> Result<()> {
         let Self { kind, label, globs, chain } = self;
         let kind = if kind == "step" { capture::Kind::Step } else { capture::Kind::Turn };
-        let input =
-            capture::Input { kind, label, globs, cwd: chain.cwd.clone(), thread: chain.named_thread()? };
-        chain.answer.give("Capturing", &capture::TOOL, |_| Ok(input), output::say)
+        let input = |call: &Call| {
+            Ok(capture::Input {
+                kind,
+                label,
+                globs,
+                cwd: chain.cwd.clone(),
+                thread: chain.named_thread(call)?,
+            })
+        };
+        chain.answer.give("Capturing", &capture::TOOL, input, output::say)
     }
 }
 
 impl List {
     fn run(self) -> Result<()> {
         let Self { all_threads, path, limit, chain } = self;
-        let (cwd, thread) = (chain.cwd.clone(), chain.named_thread()?);
         let input = |call: &Call| {
+            let (cwd, thread) = (chain.cwd.clone(), chain.named_thread(call)?);
             let all_threads = all_threads || (thread.is_none() && overview::is_person(call));
-            Ok(list::Input { all_threads, path, limit, cwd, thread })
+            Ok(list::Input { all_threads, path: path.map(|path| chain.path(call, path)), limit, cwd, thread })
         };
         chain.answer.give("Reading checkpoints", &list::TOOL, input, |listed| {
             if listed.checkpoints.is_empty() {
@@ -209,13 +232,17 @@ impl Diff {
                     .map(|(from, to)| (from, Some(to)))?,
                 false => (from, to),
             };
-            Ok(diff::Input { from, to, paths, format, offset: None, cwd, thread })
+            Ok(diff::Input { from, to, paths: chain.paths(call, paths), format, offset: None, cwd, thread })
         };
         chain.answer.give("Comparing", &diff::TOOL, input, |changes| {
             let Some(patch) = &changes.patch else { return output::say(changes) };
             output::warn(&Vec::from_iter(
                 changes.skipped.iter().map(|skipped| format!("left out: {skipped}")),
             ));
+            if patch.is_empty() {
+                output::note("Nothing changed.");
+                return Ok(());
+            }
             if !output::has_colour() {
                 return output::content(patch.as_bytes());
             }
@@ -231,7 +258,7 @@ impl Show {
         let Self { at, path, chain } = self;
         let input = |call: &Call| {
             let (cwd, thread) = chain.holding(call, &[&at])?;
-            Ok(show::Input { at, path, offset: None, cwd, thread })
+            Ok(show::Input { at, path: chain.path(call, path), offset: None, cwd, thread })
         };
         chain.answer.give("Reading", &show::TOOL, input, |file| output::content(&file.bytes))
     }
@@ -245,7 +272,7 @@ impl Revert {
             // Unlike a subagent's call, a person's prompt is where it seems to be.
             let cwd = cwd.or_else(|| overview::is_person(call).then(|| call.session.folder.clone()));
             let (to, only) = if only { (None, Some(checkpoint)) } else { (Some(checkpoint), None) };
-            Ok(revert::Input { to, only, paths, dry_run, force, cwd, thread })
+            Ok(revert::Input { to, only, paths: chain.paths(call, paths), dry_run, force, cwd, thread })
         };
         chain.answer.give("Reverting", &revert::TOOL, input, output::say)
     }

@@ -3,7 +3,7 @@
 use crate::error::Result;
 use crate::ledger::Scope;
 use crate::ops::{Call, Name, overview};
-use crate::session::{Launch, Request};
+use crate::session::Launch;
 use crate::settings::Home;
 
 #[derive(clap::Args)]
@@ -45,7 +45,7 @@ impl Identity {
     /// A call made from this shell.
     pub fn call(&self) -> Result<Call> {
         let home = Home::locate()?;
-        let session = self.launch()?.resolve(&home, Request::from_shell())?;
+        let session = overview::session(&home, &self.launch()?)?;
         Ok(Call::new(home, session))
     }
 }

@@ -85,7 +85,7 @@ impl Sessions {
         let (call, scope) = self.coverage.resolve()?;
         let overview = output::working("Reading the ledgers", &call, |call| match &self.pr {
             Some(pr) => Overview::touching(call, &scope, pr),
-            None => Overview::read(call, &scope),
+            None => Ok(Overview::read(call, &scope)),
         })?;
         let Overview { sessions, snapshot: Snapshot { warnings, .. }, .. } = overview;
         if self.json {

@@ -4,11 +4,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::answer::Answer;
-use super::{output, table};
+use super::{listings, output, table};
 use crate::error::Result;
 use crate::ops::worktree::{create, prune, remove, revive};
 use crate::ops::{Name, overview};
-use crate::present::worktrees;
+use crate::present::{advice, worktrees};
 use crate::worktree::Worktree;
 
 /// Create, remove, prune or revive a worktree
@@ -18,6 +18,9 @@ pub enum Command {
     Remove(Remove),
     Prune(Prune),
     Revive(Revive),
+    /// For those who have `git worktree list` in their fingers
+    #[command(hide = true)]
+    List(listings::Args),
 }
 
 /// Create a worktree, or take the branch's existing one, and print its path
@@ -104,9 +107,10 @@ impl Command {
                 "Removing",
                 &remove::TOOL,
                 |_| Ok(remove::Input { path: worktree, force }),
-                output::say,
+                |removed| output::say(advice::for_a_person(removed)),
             ),
             Self::Prune(args) => args.run(),
+            Self::List(args) => listings::Command::Worktrees(args).run(),
             Self::Revive(Revive { worktree, answer }) => answer.give(
                 "Reviving",
                 &revive::TOOL,

@@ -4,6 +4,7 @@ use maud::{Markup, html};
 
 use super::frame::{self, figure};
 use super::guard::Token;
+use crate::ledger::pr::Pr;
 use crate::ledger::worktree::State;
 use crate::ops::overview::{Overview, Summary};
 use crate::present::{self, Phrase, Tone, sessions};
@@ -20,11 +21,13 @@ pub fn page(token: &Token, overview: &Overview, filter: &str, limit: usize) -> M
         @if overview.sessions.is_empty() {
             (welcome())
         } @else {
-            h1 .figures #totals {
+            h1 .unseen { "Sessions" }
+            div .figures #totals {
                 (figure(overview.sessions.len(), "session", Tone::Plain))
                 (figure(worktrees, "worktree", Tone::Plain))
                 (figure(snapshot.counts.open_prs, "open PR", Tone::Plain))
                 (figure(snapshot.counts.failing_checks, "failing PR", Tone::Bad))
+                (staleness(&snapshot.prs))
             }
             (section(token, "attention", "Needs attention", &needy))
             (section(token, "others", if needy.is_empty() { "Sessions" } else { "Other sessions" }, &calm))
@@ -56,8 +59,7 @@ fn section(token: &Token, id: &str, title: &str, sessions: &[&Summary]) -> Marku
 }
 
 pub fn card(token: &Token, session: &Summary) -> Markup {
-    let worst = session.attention.first().map(|&concern| sessions::concern(concern).tone);
-    let id = Phrase::plain(&session.id);
+    let worst = session.worst().map(|concern| sessions::concern(concern).tone);
     html! {
         a .card id={ "session-" (session.id.file_stem()) } data-tone=[worst.map(frame::class)]
             href=(token.link("/session", &[("id", session.id.as_str())])) {
@@ -65,10 +67,10 @@ pub fn card(token: &Token, session: &Summary) -> Markup {
                 span .repos { (sessions::repositories(session)) }
                 span .activity.working[session.working] { (sessions::activity(session)) }
             }
-            h3 { (session.about.as_ref().map_or_else(|| id.clone(), Phrase::plain)) }
+            h3 { (sessions::title(session)) }
             div .line.quiet {
-                span { (sessions::agent(session)) @if !session.ancestors.is_empty() { " · subagent" } }
-                code title=(id.as_str()) { (id) }
+                span { @if !session.ancestors.is_empty() { span title="A subagent" { "↳ " } } (sessions::agent(session)) }
+                code title=(Phrase::plain(&session.id).as_str()) { (Phrase::plain(&session.short_id)) }
             }
             (concerns(session))
             div .figures { (figures(session)) }
@@ -86,8 +88,18 @@ pub fn figures(session: &Summary) -> Markup {
 
 pub fn concerns(session: &Summary) -> Markup {
     html! {
-        @if !session.attention.is_empty() {
-            div .badges { @for &concern in &session.attention { (sessions::concern(concern)) } }
+        @for (&concern, subjects) in &session.attention {
+            div .concern { (sessions::concern(concern)) (sessions::subjects(subjects)) }
+        }
+    }
+}
+
+/// Nothing polls GitHub, so the page says how far behind it may be.
+fn staleness(prs: &[Pr]) -> Markup {
+    let open = prs.iter().filter(|pr| pr.is_open());
+    html! {
+        @if let Some(oldest) = open.filter_map(|pr| Some(pr.status.as_ref()?.observed_at)).min() {
+            span .staleness.quiet { "Oldest PR status: " (Phrase::age(oldest)) " · " code { "worktally refresh --all" } }
         }
     }
 }

@@ -16,7 +16,7 @@ use crate::system::files;
 pub fn page(token: &Token, overview: &Overview, moments: &[Moment], limit: usize) -> Markup {
     let Some((session, children)) = overview.sessions.split_first() else { return html! {} };
     let snapshot = &overview.snapshot;
-    let title = Phrase::plain(session.about.as_deref().unwrap_or(session.id.as_str()));
+    let title = sessions::title(session);
     let pr_table = frame::tables(&prs::sheet(&snapshot.prs), |row| {
         let pr = &snapshot.prs[row.index];
         (format!("pr-{}", pr.key), prs::facts(pr, overview))

@@ -51,8 +51,18 @@ pub fn failure(token: &Token, error: &Error) -> Markup {
     page(token, "Error", None, &content)
 }
 
+/// Many are folded, so that they do not push the sessions out of sight.
 pub fn warnings(warnings: &[String]) -> Markup {
-    html! { @for warning in warnings { p .warning { strong { "Warning " } (Phrase::plain(warning)) } } }
+    html! {
+        @if warnings.len() > 2 {
+            details .warning #warnings {
+                summary { strong { (warnings.len()) " warnings" } }
+                @for warning in warnings { div { (Phrase::plain(warning)) } }
+            }
+        } @else {
+            @for warning in warnings { p .warning { strong { "Warning " } (Phrase::plain(warning)) } }
+        }
+    }
 }
 
 /// A number and what it counts. It takes `tone` only when there is something to count.
@@ -85,7 +95,7 @@ pub fn tables(sheet: &Sheet, about: impl Fn(&Row) -> (String, Facts)) -> Markup 
                                 }
                                 td .whole { details { summary { "Details" } } }
                             }
-                            tr .facts { td colspan=(sheet.columns.len() + 1) { (list(&facts)) } }
+                            tr .facts { td colspan=(sheet.columns.len() + 1) { (list(sheet, &facts)) } }
                         }
                     }
                 }
@@ -94,8 +104,10 @@ pub fn tables(sheet: &Sheet, about: impl Fn(&Row) -> (String, Facts)) -> Markup 
     }
 }
 
-fn list(facts: &Facts) -> Markup {
-    html! { dl { @for (label, phrase) in facts { @if !label.is_empty() { dt { (label) } } dd { (phrase) } } } }
+/// Leaves out what the row itself says.
+fn list(sheet: &Sheet, facts: &Facts) -> Markup {
+    let rest = facts.iter().filter(|(label, _)| sheet.columns.iter().all(|column| column.title != *label));
+    html! { dl { @for (label, phrase) in rest { @if !label.is_empty() { dt { (label) } } dd { (phrase) } } } }
 }
 
 pub fn class(tone: Tone) -> &'static str {

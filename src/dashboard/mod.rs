@@ -17,11 +17,12 @@ use tokio::sync::watch;
 
 use self::guard::Token;
 use crate::error::{Code, Error, Result};
-use crate::ledger::changes;
+use crate::ledger::Scope;
 use crate::ops::Call;
+use crate::ops::overview::Live;
 
 struct Site {
-    call: Call,
+    live: Live,
     token: Token,
     changes: watch::Receiver<()>,
 }
@@ -33,11 +34,8 @@ pub fn serve(call: Call, port: u16, listening: impl FnOnce(&str) -> Result<()>) 
         Error::new(Code::IoFailed, message, "choose another --port, or leave it out to get a free one")
     };
     let (changed, changes) = watch::channel(());
-    let notify = changed.clone();
-    // Without a watcher, the page's own timer still keeps it nearly current.
-    let _watcher = changes::watch(&call.home, move || notify.send_replace(()))
-        .inspect_err(|error| tracing::warn!("updates will be slow: {}", error.message));
-    let site = Arc::new(Site { call, token: Token::new(), changes });
+    let live = Live::watch(Call { read_only: true, ..call }, Scope::All, move || changed.send_replace(()));
+    let site = Arc::new(Site { live, token: Token::new(), changes });
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
     runtime.block_on(async {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(failed)?;

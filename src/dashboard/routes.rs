@@ -17,7 +17,7 @@ use super::{Site, cards, details, frame, guard};
 use crate::error::{Code, Error, Result};
 use crate::ledger::Scope;
 use crate::ops::ledger::snapshot;
-use crate::ops::overview::{Overview, timeline};
+use crate::ops::overview::timeline;
 
 /// Cards, or checkpoints, that a page shows before "Show more".
 const PAGE: usize = 100;
@@ -49,7 +49,7 @@ pub fn all(site: Arc<Site>) -> Router {
 
 async fn sessions(State(site): State<Arc<Site>>, Query(asked): Query<Asked>) -> Response {
     page(site, move |site| {
-        let overview = Overview::read(&site.call, &Scope::All)?;
+        let overview = site.live.overview();
         Ok(cards::page(&site.token, &overview, &asked.q, asked.limit.unwrap_or(PAGE)))
     })
     .await
@@ -57,9 +57,9 @@ async fn sessions(State(site): State<Arc<Site>>, Query(asked): Query<Asked>) -> 
 
 async fn session(State(site): State<Arc<Site>>, Query(asked): Query<Asked>) -> Response {
     page(site, move |site| {
-        let overview = Overview::read(&site.call, &Scope::All)?.of_session(&asked.id.parse()?)?;
+        let overview = site.live.overview().of_session(&asked.id.parse()?)?;
         let limit = asked.limit.unwrap_or(PAGE);
-        let moments = timeline::newest(&site.call, &overview, limit.saturating_add(1));
+        let moments = timeline::newest(&site.live.call, &overview, limit.saturating_add(1));
         Ok(details::page(&site.token, &overview, &moments, limit))
     })
     .await
@@ -67,14 +67,14 @@ async fn session(State(site): State<Arc<Site>>, Query(asked): Query<Asked>) -> R
 
 async fn diff(State(site): State<Arc<Site>>, Query(asked): Query<Asked>) -> Response {
     page(site, move |site| {
-        let changes = timeline::changes(&site.call, &asked.id.parse()?, &asked.chain, &asked.commit)?;
+        let changes = timeline::changes(&site.live.call, &asked.id.parse()?, &asked.chain, &asked.commit)?;
         Ok(frame::page(&site.token, "Changes", None, &details::diff(&changes)))
     })
     .await
 }
 
 async fn api_snapshot(State(site): State<Arc<Site>>) -> Response {
-    match blocking(site, |site| snapshot(&site.call, &Scope::All, None, false)).await {
+    match blocking(site, |site| snapshot(&site.live.call, &Scope::All, None, false)).await {
         Ok(snapshot) => Json(snapshot).into_response(),
         Err(error) => (status(&error), error.to_string()).into_response(),
     }

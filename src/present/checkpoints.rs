@@ -1,8 +1,11 @@
 //! Checkpoints, newest first.
 
+use std::collections::BTreeSet;
+
 use super::{Facts, Fit, Group, Phrase, Row, Sheet, Tone};
 use crate::checkpoint::Kind;
 use crate::ops::checkpoint::list::Listed;
+use crate::ops::overview::short_id;
 use crate::ops::overview::timeline::Moment;
 use crate::text;
 
@@ -11,9 +14,11 @@ const MOST_FILES: usize = 3;
 
 /// Those of one work tree. Threads are named if there are several.
 pub fn sheet(listed: &[Listed]) -> Sheet {
-    let has_threads = listed.iter().any(|one| one.checkpoint.thread != listed[0].checkpoint.thread);
-    let thread =
-        |one: &Listed| Phrase::maybe(has_threads.then_some(&one.checkpoint.thread)).toned(Tone::Name);
+    let threads: BTreeSet<&str> = listed.iter().map(|one| one.checkpoint.thread.as_str()).collect();
+    let thread = |Listed { checkpoint, .. }: &Listed| match threads.len() {
+        1 => Phrase::default(),
+        _ => Phrase::new(Tone::Name, &checkpoint.thread).or_short(short_id::of(&checkpoint.thread, &threads)),
+    };
     table(("Thread", Fit::Whole), listed.iter().map(|one| (one, thread(one))))
 }
 
@@ -72,7 +77,7 @@ pub fn label(listed: &Listed) -> Phrase {
 
 pub fn files(listed: &Listed) -> Phrase {
     if listed.files.is_empty() {
-        Phrase::quiet("nothing")
+        Phrase::quiet("no changes")
     } else {
         Phrase::plain(text::list(&listed.files, MOST_FILES))
     }

@@ -3,6 +3,7 @@
 //! Every stranger's text becomes a [`Phrase`] here, which is inert by construction. An adapter
 //! only lays phrases out and gives each tone a colour.
 
+pub mod advice;
 pub mod checkpoints;
 pub mod diff;
 mod phrase;
@@ -20,6 +21,6 @@ pub fn scope(scope: &Scope) -> Phrase {
     Phrase::plain(match scope {
         Scope::Session(id) => format!("session {id}"),
         Scope::Repo(repo) => Phrase::path(repo).to_string(),
-        Scope::All => "any session".to_owned(),
+        Scope::All => "all sessions".to_owned(),
     })
 }

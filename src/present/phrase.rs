@@ -41,11 +41,12 @@ pub struct Phrase {
     text: String,
     pub tone: Tone,
     link: Option<Url>,
+    short: Option<String>,
 }
 
 impl Phrase {
     pub fn new(tone: Tone, words: impl Display) -> Self {
-        Self { text: text::one_line(&words.to_string(), usize::MAX), tone, link: None }
+        Self { text: text::one_line(&words.to_string(), usize::MAX), tone, link: None, short: None }
     }
 
     pub fn plain(words: impl Display) -> Self {
@@ -65,6 +66,14 @@ impl Phrase {
         Self::plain(text::list(items, usize::MAX))
     }
 
+    /// A list whose short form is "first +2".
+    pub fn first_of(items: &[impl Display]) -> Self {
+        match items {
+            [first, _, ..] => Self::list(items).or_short(format!("{first} +{}", items.len() - 1)),
+            _ => Self::list(items),
+        }
+    }
+
     /// With `~` for the user's home.
     pub fn path(path: &Path) -> Self {
         let home = std::env::home_dir().filter(|home| home.parent().is_some());
@@ -81,6 +90,7 @@ impl Phrase {
 
     pub fn age(at: Timestamp) -> Self {
         Self::quiet(match Timestamp::now().duration_since(at).as_mins() {
+            _ if at == Timestamp::UNIX_EPOCH => "unknown".to_owned(),
             ..1 => "just now".to_owned(),
             minutes @ ..60 => format!("{minutes}m ago"),
             minutes @ ..2880 => format!("{}h ago", minutes / 60),
@@ -90,6 +100,17 @@ impl Phrase {
 
     pub fn toned(self, tone: Tone) -> Self {
         Self { tone, ..self }
+    }
+
+    /// Gives it a shorter form, for a table that is short of room.
+    pub fn or_short(self, words: impl Display) -> Self {
+        Self { short: Some(Self::plain(words).text), ..self }
+    }
+
+    pub(super) fn shorten(&mut self) {
+        if let Some(short) = self.short.take() {
+            self.text = short;
+        }
     }
 
     /// Only an http or https URL becomes a link.

@@ -1,4 +1,5 @@
-//! Pull requests, as "Opened here" and "Referenced".
+//! Pull requests, as "Opened here" and "Referenced". In each, failing ones come first and finished
+//! ones last.
 
 use super::{Facts, Fit, Group, Phrase, Row, Sheet, Tone};
 use crate::ledger::pr::{Blocker, Checks, Origin, Pr, PrState, Review};
@@ -22,12 +23,20 @@ pub fn sheet(prs: &[Pr]) -> Sheet {
         let name = name(&pr.key).linked(&pr.url);
         Row {
             index,
-            cells: vec![name, title, state(pr), review(pr), checks(pr), seen(pr), Phrase::list(&pr.agents)],
+            cells: vec![
+                name,
+                title,
+                state(pr),
+                review(pr),
+                checks(pr),
+                seen(pr),
+                Phrase::first_of(&pr.agents),
+            ],
         }
     };
     let group = |(title, origin)| {
         let mut members: Vec<_> = prs.iter().enumerate().filter(|(_, pr)| pr.origin == origin).collect();
-        members.sort_by_key(|(_, pr)| !pr.is_open());
+        members.sort_by_key(|(_, pr)| (!pr.is_failing(), !pr.is_open()));
         Group { title: Phrase::plain(title), rows: members.into_iter().map(row).collect() }
     };
     Sheet::new(
@@ -72,7 +81,9 @@ pub(super) fn name(key: &PrKey) -> Phrase {
 /// The PR's name and the one word that matters most.
 pub(super) fn brief(pr: &Pr) -> Phrase {
     let word = if pr.is_failing() { Phrase::new(Tone::Bad, "failing") } else { state(pr) };
-    Phrase::new(word.tone, format!("{} {word}", name(&pr.key))).linked(&pr.url)
+    Phrase::new(word.tone, format!("{} {word}", name(&pr.key)))
+        .or_short(format!("#{} {word}", pr.key.number()))
+        .linked(&pr.url)
 }
 
 fn state(pr: &Pr) -> Phrase {

@@ -1,8 +1,10 @@
 //! Sessions, in the order of the overview.
 
-use super::{Facts, Fit, Group, Phrase, Row, Sheet, Tone};
+use std::collections::BTreeSet;
+
+use super::{Facts, Fit, Group, Phrase, Row, Sheet, Tone, prs};
 use crate::ledger::pr::Origin;
-use crate::ops::overview::{Concern, Summary};
+use crate::ops::overview::{Concern, Subject, Summary};
 
 pub fn sheet(sessions: &[Summary]) -> Sheet {
     let columns = [
@@ -23,7 +25,7 @@ pub fn sheet(sessions: &[Summary]) -> Sheet {
     let row = |(index, session): (usize, &Summary)| Row {
         index,
         cells: vec![
-            Phrase::new(Tone::Name, &session.id),
+            Phrase::new(Tone::Name, &session.id).or_short(&session.short_id),
             session.origin.map(role).unwrap_or_default(),
             Phrase::maybe(session.about.as_ref()),
             attention(session),
@@ -39,20 +41,34 @@ pub fn sheet(sessions: &[Summary]) -> Sheet {
 }
 
 pub fn facts(session: &Summary) -> Facts {
-    let prs = format!("{} ({} open, {} failing)", session.prs, session.open_prs, session.failing_checks);
     let mut facts = vec![
         ("Session", Phrase::new(Tone::Name, &session.id)),
         ("About", Phrase::maybe(session.about.as_ref())),
-        ("Attention", attention(session)),
         ("Agent", agent(session)),
         ("Parent", Phrase::maybe(session.ancestors.first())),
         ("Repository", Phrase::list(session.repos.iter().map(|repo| Phrase::path(repo)))),
         ("Active", activity(session)),
-        ("Worktrees", Phrase::plain(session.worktrees)),
-        ("PRs", Phrase::plain(prs)),
+        ("Branches", Phrase::list(&session.branches)),
+        ("PRs", Phrase::list(session.pr_keys.iter().map(prs::name))),
     ];
     facts.retain(|(_, phrase)| !phrase.is_empty());
+    for (place, (&kind, about)) in session.attention.iter().enumerate() {
+        let line = Phrase::new(concern(kind).tone, format!("{kind}: {}", subjects(about)));
+        facts.push((if place == 0 { "Attention" } else { "" }, line));
+    }
     facts
+}
+
+pub fn title(session: &Summary) -> Phrase {
+    Phrase::plain(session.about.clone().unwrap_or_else(|| format!("Session {}", session.short_id)))
+}
+
+pub fn subjects(subjects: &BTreeSet<Subject>) -> Phrase {
+    let name = |subject: &Subject| match subject {
+        Subject::Pr(key) => prs::name(key),
+        Subject::Worktree(path) => Phrase::folder(path),
+    };
+    Phrase::list(subjects.iter().map(name))
 }
 
 pub fn concern(concern: Concern) -> Phrase {
@@ -81,6 +97,6 @@ pub fn repositories(session: &Summary) -> Phrase {
 }
 
 fn attention(session: &Summary) -> Phrase {
-    let tone = session.attention.first().map(|&worst| concern(worst).tone);
-    Phrase::list(&session.attention).toned(tone.unwrap_or_default())
+    let tone = session.worst().map(|worst| concern(worst).tone);
+    Phrase::first_of(&Vec::from_iter(session.attention.keys())).toned(tone.unwrap_or_default())
 }

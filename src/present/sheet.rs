@@ -43,7 +43,8 @@ pub struct Row {
 }
 
 /// A squeezed column is still readable at this width.
-const READABLE: u16 = 24;
+const READABLE: u16 = 32;
+const NARROWEST: u16 = 12;
 
 impl Sheet {
     /// The room between two columns.
@@ -78,27 +79,36 @@ impl Sheet {
         self.groups.retain(|group| !group.rows.is_empty());
     }
 
-    /// Leaves out optional columns until the rest are readable in `room`, and gives their widths.
+    /// Takes the short forms, then leaves out optional columns, until the rest are readable in
+    /// `room`. Gives their widths.
     pub fn fit(&mut self, room: u16) -> Vec<u16> {
-        let widest = |(place, column): (usize, &Column)| {
-            let cells = self.rows().map(|row| row.cells[place].as_str().width());
-            u16::try_from(cells.fold(column.title.len(), usize::max)).unwrap_or(u16::MAX)
-        };
-        let mut widths: Vec<u16> = self.columns.iter().enumerate().map(widest).collect();
         let fits = |widths: &Vec<u16>| {
             let gap = u32::from(Self::GAP);
             widths.iter().map(|&width| u32::from(width) + gap).sum::<u32>() <= u32::from(room) + gap
         };
+        if !fits(&self.widths()) {
+            let rows = self.groups.iter_mut().flat_map(|group| &mut group.rows);
+            rows.flat_map(|row| &mut row.cells).for_each(Phrase::shorten);
+        }
+        let mut widths = self.widths();
         while !fits(&self.squeezed(&widths, READABLE))
             && let Some(last) = self.columns.iter().rposition(|column| column.fit == Fit::Optional)
         {
             self.remove_column(last);
             widths.remove(last);
         }
-        let squeezed = (READABLE / 2..=room).rev().map(|most| self.squeezed(&widths, most));
+        let squeezed = (NARROWEST..=room).rev().map(|most| self.squeezed(&widths, most));
         // In a very narrow window, every column has to give.
         let cramped = (1..=room).rev().map(|most| widths.iter().map(|&width| width.min(most)).collect());
         squeezed.chain(cramped).find(fits).unwrap_or_else(|| vec![1; widths.len()])
+    }
+
+    fn widths(&self) -> Vec<u16> {
+        let widest = |(place, column): (usize, &Column)| {
+            let cells = self.rows().map(|row| row.cells[place].as_str().width());
+            u16::try_from(cells.fold(column.title.len(), usize::max)).unwrap_or(u16::MAX)
+        };
+        self.columns.iter().enumerate().map(widest).collect()
     }
 
     fn squeezed(&self, widths: &[u16], most: u16) -> Vec<u16> {

@@ -19,13 +19,14 @@ enum Heading<'a> {
 
 pub fn sheet(snapshot: &Snapshot) -> Sheet {
     let columns = [
-        ("Repository", Fit::Squeezed),
+        ("Repo", Fit::Squeezed),
         ("Branch", Fit::Squeezed),
         ("Agents", Fit::Squeezed),
         ("PR", Fit::Whole),
         ("State", Fit::Squeezed),
-        ("Work", Fit::Optional),
+        ("Work", Fit::Squeezed),
         ("Path", Fit::Optional),
+        ("Task", Fit::Optional),
     ];
     let known: HashMap<&PrKey, &Pr> = snapshot.prs.iter().map(|pr| (&pr.key, pr)).collect();
     let linked = |key: &PrKey| known.get(key).map_or_else(|| prs::name(key), |pr| prs::brief(pr));
@@ -39,11 +40,12 @@ pub fn sheet(snapshot: &Snapshot) -> Sheet {
         let cells = vec![
             Phrase::folder(&worktree.repo),
             branch(worktree),
-            Phrase::list(&worktree.agents),
+            Phrase::first_of(&worktree.agents),
             worktree.pr.as_ref().map(linked).unwrap_or_default(),
             state(worktree),
             work(worktree),
             Phrase::path(&worktree.path).toned(Tone::Quiet),
+            Phrase::maybe(worktree.todo.as_ref()),
         ];
         groups.entry(heading).or_default().push(Row { index, cells });
     }

@@ -1,10 +1,7 @@
 //! What the tabs list, as read at one moment.
 
-use crate::error::Result;
-use crate::ledger::Scope;
-use crate::ops::Call;
-use crate::ops::overview::Overview;
 use crate::ops::overview::timeline::{self, Moment};
+use crate::ops::overview::{Live, Overview};
 use crate::present::{self, Facts, Sheet};
 
 /// How many checkpoints are listed.
@@ -37,9 +34,9 @@ impl Tab {
 }
 
 impl Board {
-    pub fn read(call: &Call, scope: &Scope) -> Result<Self> {
-        let overview = Overview::read(call, scope)?;
-        Ok(Self { moments: timeline::newest(call, &overview, NEWEST), overview })
+    pub fn read(live: &Live) -> Self {
+        let overview = live.overview();
+        Self { moments: timeline::newest(&live.call, &overview, NEWEST), overview }
     }
 
     pub fn count(&self, tab: Tab) -> usize {

@@ -1,6 +1,7 @@
 //! Draws the state. Only phrases reach the screen, so strangers' text is already inert.
 
 use ratatui::Frame;
+use ratatui::crossterm::style::Colored;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
@@ -73,7 +74,7 @@ fn hints(app: &App) -> Line<'static> {
     }
     let filtered = format!("clear /{}", Phrase::plain(&app.filter));
     let first: &[(&str, &str)] = match &app.details {
-        Some(_) => &[("Esc", "back")],
+        Some(_) => &[("Esc", "back"), ("←↓↑→", "scroll")],
         None if app.filter.is_empty() => &[("Enter", "open"), ("/", "filter")],
         None => &[("Enter", "open"), ("Esc", &filtered)],
     };
@@ -82,7 +83,8 @@ fn hints(app: &App) -> Line<'static> {
         Tab::Checkpoints => &[("t", "revert to"), ("u", "undo")],
         Tab::Prs | Tab::Sessions => &[("r", "refresh")],
     };
-    let keys = first.iter().chain(actions).chain(&[("?", "keys"), ("q", "quit")]);
+    let quit = app.details.is_none().then_some(&("q", "quit"));
+    let keys = first.iter().chain(actions).chain(&[("?", "keys")]).chain(quit);
     keys.flat_map(|(key, effect)| [format!(" {key} ").bold(), format!("{effect} ").dim()]).collect()
 }
 
@@ -219,6 +221,8 @@ fn style(tone: Tone) -> Style {
     match tone {
         Tone::Strong => Style::new().bold(),
         Tone::Quiet => Style::new().dim(),
+        // Under NO_COLOR, crossterm writes a reset for a colour, which would erase the cursor's bar.
+        _ if Colored::ansi_color_disabled_memoized() => Style::new(),
         _ => tone.colour().map_or_else(Style::new, |colour| Style::new().fg(Color::Indexed(colour))),
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::path::PathBuf;
 
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::ledger::Scope;
 use crate::ledger::checkpoint::CheckpointRecord;
 use crate::ops::Call;
@@ -11,7 +11,7 @@ use crate::ops::checkpoint::{diff, revert};
 use crate::ops::ledger::snapshot;
 use crate::ops::worktree::{remove, revive};
 use crate::present::diff::Diff;
-use crate::present::{Phrase, Tone};
+use crate::present::{Phrase, Tone, advice};
 use crate::text;
 use crate::worktree::Worktree;
 
@@ -81,15 +81,22 @@ impl Job {
     }
 
     pub fn run(self, call: &Call, scope: &Scope) -> Outcome {
-        self.attempt(call, scope).unwrap_or_else(|error| {
-            let title = Phrase::new(Tone::Bad, format!("Refused: {}", error.code));
-            Outcome::Dialog(Dialog::new(title, format!("{}\n\nhint: {}", error.message, error.hint), None))
+        let is_removal = matches!(self, Self::Remove { force: false, .. });
+        self.attempt(call, scope).unwrap_or_else(|Error { code, message, hint }| {
+            let hint = match code {
+                Code::UncommittedChanges | Code::UnreachableCommits | Code::InUse if is_removal => {
+                    "D saves its work first, and then removes it"
+                }
+                _ => &advice::for_a_person(hint),
+            };
+            let title = Phrase::new(Tone::Bad, format!("Refused: {code}"));
+            Outcome::Dialog(Dialog::new(title, format!("{message}\n\nhint: {hint}"), None))
         })
     }
 
     fn attempt(self, call: &Call, scope: &Scope) -> Result<Outcome> {
         let done = |result: &dyn Display| {
-            Outcome::Dialog(Dialog::new(Phrase::new(Tone::Good, "Done"), result, None))
+            Outcome::Dialog(Dialog::new(Phrase::new(Tone::Good, "Done"), advice::for_a_person(result), None))
         };
         Ok(match self {
             Self::Refresh => match Dialog::warnings(&snapshot(call, scope, None, true)?.warnings) {

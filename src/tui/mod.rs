@@ -10,7 +10,9 @@ mod jobs;
 #[cfg(test)]
 mod tests;
 
+use std::any::Any;
 use std::io::IsTerminal;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::Duration;
@@ -24,9 +26,10 @@ use self::app::App;
 use self::board::Board;
 use self::jobs::{Job, Outcome};
 use crate::error::{Error, IoContext, Result};
-use crate::ledger::{Scope, changes};
+use crate::ledger::Scope;
 use crate::ops::Call;
-use crate::present::{self, Phrase, Tone};
+use crate::ops::overview::Live;
+use crate::present;
 use crate::system::process;
 
 /// Edits in a worktree and the passing of time write no ledger, so they need a timer.
@@ -36,10 +39,10 @@ const PAUSE: Duration = Duration::from_millis(200);
 
 enum Message {
     Input(Event),
-    Read(Result<Box<Board>>),
+    Read(Box<Board>),
     Done(Outcome),
     End,
-    Crash,
+    Crash(Box<dyn Any + Send>),
 }
 
 pub fn run(call: Call, scope: Scope) -> Result<()> {
@@ -50,14 +53,12 @@ pub fn run(call: Call, scope: Scope) -> Result<()> {
     let (messages, inbox) = mpsc::channel();
     let (changed, changes) = mpsc::channel();
     let notify = changed.clone();
-    // Without a watcher, the timer still keeps the view nearly current.
-    let _watcher = changes::watch(&call.home, move || notify.send(()).unwrap_or_default());
-    let app = App::new(present::scope(&scope), Board::read(&call, &scope)?);
+    let live = Live::watch(call.clone(), scope.clone(), move || notify.send(()).unwrap_or_default());
+    let app = App::new(present::scope(&scope), Board::read(&live));
     let mut signals =
         Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM]).cannot("use", "the terminal".as_ref())?;
     spawn(&messages, move |messages| drop(signals.forever().next().map(|_| messages.send(Message::End))));
-    let (reader, read) = (call.clone(), scope.clone());
-    spawn(&messages, move |messages| keep_reading(&reader, &read, &changes, messages));
+    spawn(&messages, move |messages| keep_reading(&live, &changes, messages));
 
     let mut workers = Vec::new();
     let start = |job: Job| {
@@ -95,11 +96,10 @@ fn show(
                     app.press(key).into_iter().for_each(&mut start);
                 }
                 Message::Input(_) => {}
-                Message::Read(Ok(board)) => app.update(*board),
-                Message::Read(Err(error)) => app.status = Phrase::new(Tone::Bad, error.message),
+                Message::Read(board) => app.update(*board),
                 Message::Done(outcome) => app.finish(outcome),
                 Message::End => app.has_ended = true,
-                Message::Crash => return Err(std::io::Error::other("a part of the view crashed")),
+                Message::Crash(cause) => panic::resume_unwind(cause),
             }
         }
     }
@@ -113,8 +113,8 @@ fn spawn(
 ) -> thread::JoinHandle<()> {
     let messages = messages.clone();
     thread::spawn(move || {
-        if std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(&messages))).is_err() {
-            let _ = messages.send(Message::Crash);
+        if let Err(cause) = panic::catch_unwind(AssertUnwindSafe(|| work(&messages))) {
+            let _ = messages.send(Message::Crash(cause));
         }
     })
 }
@@ -124,10 +124,10 @@ fn forward_input(messages: &Sender<Message>) {
     let _ = messages.send(Message::End);
 }
 
-fn keep_reading(call: &Call, scope: &Scope, changes: &Receiver<()>, messages: &Sender<Message>) {
+fn keep_reading(live: &Live, changes: &Receiver<()>, messages: &Sender<Message>) {
     while changes.recv_timeout(TIMER) != Err(RecvTimeoutError::Disconnected) {
         changes.try_iter().for_each(drop);
-        if messages.send(Message::Read(Board::read(call, scope).map(Box::new))).is_err() {
+        if messages.send(Message::Read(Box::new(Board::read(live)))).is_err() {
             return;
         }
         thread::sleep(PAUSE);

@@ -21,7 +21,7 @@ fn the_keyboard_leads_from_a_live_card_to_a_diff() {
     record(&scene.sandbox, "retry", pr(20, "created", "Retry webhooks", red, 0));
     browser.until(&format!("{TITLES}[0] === 'Retry webhooks' && window.sameDocument"));
 
-    browser.press("/identity");
+    browser.press("/identity backend");
     browser.until(&format!("{TITLES}.length === 1"));
     browser.value("document.activeElement.blur()");
     browser.press("j\r");

@@ -1,9 +1,12 @@
 //! `worktree` and `checkpoint`.
 
+use std::os::unix::process::ExitStatusExt;
+
 use insta::assert_snapshot;
+use rustix::process::{Pid, Signal, kill_process};
 
 use super::scene::{Scene, steady};
-use crate::support::{Sandbox, assert_contains, each};
+use crate::support::{Sandbox, assert_contains, each, eventually, is_running};
 
 #[test]
 fn a_shell_can_go_to_a_new_worktree() {
@@ -18,8 +21,11 @@ fn a_shell_can_go_to_a_new_worktree() {
 fn removal_refuses_then_saves_and_revives() {
     let scene = Scene::new();
     let path = scene.sso.path.to_str().unwrap();
-    scene.api.cli(&["worktree", "remove", path]).refused("uncommitted_changes");
-    scene.api.cli(&["worktree", "remove", path, "--force"]).ok();
+    assert_contains(scene.api.cli(&["worktree", "remove", path]).refused("uncommitted_changes"), "--force");
+    assert_contains(
+        scene.api.cli(&["worktree", "remove", path, "--force"]).ok(),
+        "`worktally worktree revive`",
+    );
     assert!(!scene.sso.path.exists());
     assert_contains(scene.api.cli(&["worktrees"]).ok(), "\nRemoved\napi ");
     assert_eq!(scene.api.cli(&["worktree", "revive", path]).ok(), path);
@@ -93,4 +99,41 @@ fn completions_know_the_nested_commands() {
     for shell in ["bash", "zsh", "Fish"] {
         assert_contains(home.cli(&["completions", shell]).ok(), "idle-days");
     }
+}
+
+#[test]
+fn latest_is_the_newest_of_any_thread() {
+    let Scene { sso, .. } = Scene::new();
+    sso.write("a", "other's\n");
+    sso.cli(&["checkpoint", "capture", "--session", "other"]).ok();
+    assert_eq!(sso.cli(&["checkpoint", "show", "latest", "a"]).ok(), "other's");
+    assert_contains(sso.cli(&["checkpoint", "diff", "1", "latest"]).refused("not_found"), "--thread");
+}
+
+#[test]
+fn a_subfolder_shares_the_thread_and_is_what_a_dot_means() {
+    let repo = Sandbox::new().repo("r");
+    let src = repo.sandbox.folder("r/src");
+    src.write("a", "inner\n");
+    repo.cli(&["checkpoint", "capture"]).ok();
+    repo.sh("echo edited | tee a src/a");
+    assert_contains(src.cli(&["checkpoint", "capture"]).ok(), "turn/1");
+    for (path, content) in [("a", "1"), ("./a", "inner"), ("../a", "1")] {
+        assert_eq!(src.cli(&["checkpoint", "show", "0", path]).ok(), content);
+    }
+    src.cli(&["checkpoint", "revert", "0", "--", "."]).ok();
+    assert_eq!((repo.read("a").as_str(), src.read("a").as_str()), ("edited\n", "inner\n"));
+}
+
+#[test]
+fn ctrl_c_leaves_no_child() {
+    let repo = Sandbox::new().repo("r");
+    let hook =
+        format!("echo $$ > '{0}.new'; mv '{0}.new' '{0}'; exec sleep 600", repo.path.join("pid").display());
+    repo.sandbox.script(&repo.path.join(".git/hooks/post-checkout"), &hook);
+    let mut command = repo.sandbox.worktally(&repo.path, &["worktree", "create", "slow"]).spawn().unwrap();
+    eventually("the hook runs", || repo.has("pid"));
+    kill_process(Pid::from_child(&command), Signal::INT).unwrap();
+    assert_eq!(command.wait().unwrap().signal(), Some(Signal::INT.as_raw()));
+    eventually("the hook has ended", || !is_running(repo.read("pid").trim()));
 }

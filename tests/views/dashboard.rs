@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::scene::{Scene, record};
-use crate::support::{Sandbox, Value, assert_contains};
+use super::scene::{Scene, pr, record};
+use crate::support::{Sandbox, Value, assert_contains, eventually, json};
 
 pub struct Dashboard {
     child: Child,
@@ -138,4 +138,35 @@ fn a_taken_port_is_named() {
     let dashboard = Dashboard::start(&sandbox);
     let port = dashboard.url.port().unwrap().to_string();
     assert_contains(sandbox.folder("home").cli(&["dashboard", "--port", &port]).refused("io_failed"), port);
+}
+
+#[test]
+fn a_change_shows_without_waiting_for_git_in_other_worktrees() {
+    let scene = Scene::new();
+    let (git, slow) = (which::which("git").unwrap(), scene.sandbox.path("slow"));
+    let stall =
+        format!("case \"$*\" in *status*) while test -e '{}'; do sleep 0.1; done; esac", slow.display());
+    scene.sandbox.program("git", &format!("{stall}\nexec '{}' \"$@\"", git.display()));
+    let dashboard = Dashboard::start(&scene.sandbox);
+    assert_contains(dashboard.get("/session", "id=sso"), "2 changed");
+
+    scene.sandbox.write(&slow, "");
+    scene.sso.write("third", "");
+    record(&scene.sandbox, "sso", pr(20, "created", "Rotate the keys", json!({"state": "open"}), 0));
+    assert_contains(dashboard.get("/session", "id=sso"), "Rotate the keys");
+    std::fs::remove_file(slow).unwrap();
+    eventually("the edit shows", || dashboard.get("/session", "id=sso").contains("3 changed"));
+}
+
+#[test]
+fn the_filter_finds_a_session_by_its_pr_or_branch() {
+    let scene = Scene::new();
+    let dashboard = Dashboard::start(&scene.sandbox);
+    for (filter, cards) in [("API%2312", 2), ("fix/retry", 1), ("codex+ready", 1), ("nothing", 0)] {
+        assert_eq!(
+            dashboard.get("/", &format!("q={filter}")).matches("class=\"card\"").count(),
+            cards,
+            "{filter}"
+        );
+    }
 }

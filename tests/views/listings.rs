@@ -4,6 +4,7 @@ use insta::assert_snapshot;
 use unicode_width::UnicodeWidthStr;
 
 use super::scene::{HOSTILE, Scene, assert_inert, pr, record};
+use crate::support::fake_github::FakeGitHub;
 use crate::support::{Sandbox, assert_contains, each, json};
 
 #[test]
@@ -44,7 +45,7 @@ fn a_parent_counts_its_childs_work() {
     assert_eq!(each(&sessions, "id"), ["sso", "review", "docs", "retry", "sso-ui"]);
     assert_eq!(each(&sessions, "worktrees"), [2, 0, 0, 1, 1]);
     assert_eq!(each(&sessions, "failing_checks"), [1, 1, 0, 0, 0]);
-    assert_eq!(sessions[2]["attention"], json!(["ready_to_merge"]));
+    assert_eq!(sessions[2]["attention"], json!({"ready_to_merge": ["github.com/acme/api#9"]}));
 }
 
 #[test]
@@ -130,4 +131,36 @@ fn an_empty_listing_says_so_and_writes_nothing() {
         assert_contains(run.stderr, "recorded yet");
     }
     assert!(!sandbox.home().exists());
+}
+
+#[test]
+fn only_refresh_asks_github() {
+    let scene = Scene::new();
+    let github = FakeGitHub::start(&scene.sandbox);
+    github.add_pr("acme/api", 12);
+    let list = |command| scene.api.cli(&[command, "--session", "sso"]).ok();
+    assert_contains(list("prs"), "2/12 failed");
+    assert_contains(list("worktrees"), "api#12 failing");
+    assert_eq!(github.requests().len(), 0);
+    assert_contains(list("refresh"), "1 passed");
+    assert_contains(list("prs"), "1 passed");
+}
+
+#[test]
+fn a_uuid_is_shown_and_typed_by_its_start() {
+    let repo = Sandbox::new().repo("r");
+    let ids = ["019b0000-1111", "019b0000-2222", "7f3a9c2e-3333"]
+        .map(|start| format!("{start}-7000-8000-000000000000"));
+    for (id, branch) in ids.iter().zip(["one", "two", "three"]) {
+        repo.cli(&["worktree", "create", branch, "--session", id]).ok();
+    }
+    assert_contains(repo.cli(&["sessions"]).ok(), &ids[2]);
+    repo.sandbox.set("COLUMNS", "80");
+    let table = repo.cli(&["sessions"]).ok();
+    for (typed, id) in ["019b0000-1111", "019b0000-2222", "7f3a9c2e"].iter().zip(&ids) {
+        assert_contains(&table, format!("\n{typed} "));
+        assert_eq!(repo.cli(&["worktrees", "--json", "--session", typed]).json()["session"], *id);
+    }
+    assert_contains(repo.cli(&["prs", "--session", "019B0000"]).refused("invalid_argument"), &ids[1]);
+    assert_eq!(repo.cli(&["prs", "--json", "--session", "7f3a"]).json()["session"], "7f3a");
 }

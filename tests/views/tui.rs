@@ -109,7 +109,7 @@ fn it_is_live_inert_and_gives_the_terminal_back_on_a_signal() {
     );
     let screen = terminal.shows("<img src=x");
     assert_contains(&screen, "1 warning");
-    assert_inert(&terminal.press("g Enter", "]0;run"));
+    assert_inert(&terminal.press("g j Enter", "]0;run"));
     assert_ne!(terminal.tmux(&["display", "-p", "#{pane_title}"]), "run");
 
     terminal.0.sh("kill -TERM $(cat pid)");

@@ -1,10 +1,12 @@
 //! What makes a session need a person.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use serde::Serialize;
 
 use crate::ledger::pr::{Blocker, Origin, Pr};
+use crate::ledger::pr_key::PrKey;
 use crate::ledger::worktree::State;
 use crate::worktree::{Worktree, setup};
 
@@ -20,6 +22,14 @@ pub enum Concern {
     WorktreeMissing,
     WorktreeUnreadable,
     ReadyToMerge,
+}
+
+/// What a concern is about.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(untagged)]
+pub enum Subject {
+    Pr(PrKey),
+    Worktree(PathBuf),
 }
 
 impl Concern {

@@ -2,24 +2,28 @@
 //! checkpoints. Reads only, and never asks GitHub.
 
 mod concern;
+mod live;
 mod prompt;
+pub mod short_id;
 mod summary;
 pub mod timeline;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-pub use self::concern::Concern;
-pub use self::prompt::{is_person, scope, scope_name, thread};
+pub use self::concern::{Concern, Subject};
+pub use self::live::Live;
+pub use self::prompt::{is_person, scope, scope_name, session, thread};
 pub use self::summary::Summary;
-
 use super::Call;
-use super::ledger::{Snapshot, snapshot};
+use super::ledger::Snapshot;
 use crate::error::{Code, Error, Result};
 use crate::ledger::checkpoint::CheckpointRecord;
-use crate::ledger::pr::{Origin, Pr};
+use crate::ledger::pr::{self, Origin, Pr};
 use crate::ledger::pr_key::PrKey;
+use crate::ledger::worktree::Tracked;
 use crate::ledger::{Entry, Index, Scope, SessionId};
+use crate::worktree::{self, Worktree};
 
 #[derive(Clone)]
 pub struct Overview {
@@ -31,14 +35,26 @@ pub struct Overview {
     openers: HashMap<PrKey, BTreeSet<SessionId>>,
 }
 
+impl From<Snapshot> for Overview {
+    fn from(snapshot: Snapshot) -> Self {
+        Self { snapshot, sessions: Vec::new(), checkpoints: Vec::new(), openers: HashMap::new() }
+    }
+}
+
 impl Overview {
-    pub fn read(call: &Call, scope: &Scope) -> Result<Self> {
-        let snapshot = snapshot(call, scope, None, false)?;
+    pub fn read(call: &Call, scope: &Scope) -> Self {
+        Self::with(call, scope, |recorded, prs| worktree::survey(&call.home, recorded, prs))
+    }
+
+    /// `survey` tells how the recorded worktrees are now.
+    fn with(call: &Call, scope: &Scope, survey: impl FnOnce(&[Tracked], &[Pr]) -> Vec<Worktree>) -> Self {
         let index = Index::load(&call.home);
-        let mut overview =
-            Self { snapshot, sessions: Vec::new(), checkpoints: Vec::new(), openers: HashMap::new() };
+        let (ledgers, warnings) = index.read(scope);
+        let prs = pr::fold(&ledgers);
+        let worktrees = survey(&index.worktrees(scope), &prs);
+        let mut overview = Self::from(Snapshot::of(call, scope, prs, worktrees, warnings));
         let mut checkpoints = Vec::new();
-        for ledger in index.read(scope).0 {
+        for ledger in ledgers {
             for record in ledger.records {
                 let session = ledger.session.id.clone();
                 match record.entry {
@@ -55,7 +71,7 @@ impl Overview {
         checkpoints.sort_by_key(|&(at, _)| Reverse(at));
         overview.checkpoints.extend(checkpoints.into_iter().map(|(_, recorded)| recorded));
         overview.sessions = summary::of(&call.home, &index, scope, &overview);
-        Ok(overview)
+        overview
     }
 
     /// The sessions that opened `pr` themselves.
@@ -91,7 +107,7 @@ impl Overview {
     ///
     /// Whoever opened it may have worked anywhere, so `scope` only settles which PR is meant.
     pub fn touching(call: &Call, scope: &Scope, typed: &str) -> Result<Self> {
-        let mut all = Self::read(call, &Scope::All)?;
+        let mut all = Self::read(call, &Scope::All);
         let index = Index::load(&call.home);
         let near: HashSet<&SessionId> =
             index.sessions(scope).into_iter().map(|(record, _)| &record.id).collect();

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::timeline;
+use super::{short_id, timeline};
+use crate::checkpoint::Selector;
 use crate::error::{Code, Error, Result};
 use crate::git::Repository;
 use crate::ledger::pr::Pr;
@@ -12,8 +13,25 @@ use crate::ops::Call;
 use crate::ops::checkpoint::list;
 use crate::ops::ledger::ScopeName;
 use crate::ops::pr::selector;
-use crate::session::Source;
+use crate::session::{Launch, Request, Session, Source};
+use crate::settings::Home;
 use crate::text;
+
+/// The session of a command in a shell. A person has one for each work tree, so that their
+/// checkpoints stay in one thread whichever of its folders they are in.
+pub fn session(home: &Home, launch: &Launch) -> Result<Session> {
+    let mut session = launch.resolve(home, Request::from_shell())?;
+    let top = || launch.folder.ancestors().find(|folder| folder.join(".git").exists());
+    if session.source == Source::Flag {
+        session.id = short_id::expand(home, session.id)?;
+    } else if session.source == Source::Fallback
+        && let Some(top) = top().filter(|top| *top != launch.folder)
+    {
+        session.id =
+            Launch { folder: top.to_owned(), ..launch.clone() }.resolve(home, Request::from_shell())?.id;
+    }
+    Ok(session)
+}
 
 /// Whether no flag, variable or hook named a session.
 pub fn is_person(call: &Call) -> bool {
@@ -40,7 +58,7 @@ pub fn scope(call: &Call, all: bool) -> Result<Scope> {
 /// The thread whose checkpoints `ids` name; `None` is the caller's own.
 ///
 /// A person usually means an agent's checkpoint, so they get the one thread of the work tree that
-/// has those ids. Between several, nothing is guessed.
+/// has those ids, and `latest` is the newest of any. Between several, nothing is guessed.
 pub fn thread(call: &Call, cwd: Option<&Path>, ids: &[&str]) -> Result<Option<SessionId>> {
     if !is_person(call) {
         return Ok(None);
@@ -48,23 +66,26 @@ pub fn thread(call: &Call, cwd: Option<&Path>, ids: &[&str]) -> Result<Option<Se
     let input = list::Input { cwd: cwd.map(Path::to_owned), all_threads: true, ..Default::default() };
     let listed = list::TOOL.call(call, input)?.checkpoints;
     let holders = |typed: &&str| -> BTreeSet<&SessionId> {
+        let most = if matches!(Selector::parse(typed), Some(Selector::Latest)) { 1 } else { usize::MAX };
         listed
             .iter()
             .filter(|listed| timeline::is_named(listed, typed))
+            .take(most)
             .map(|found| &found.checkpoint.thread)
             .collect()
     };
     // What no thread has is a git revision, or a mistake that the tool will name.
     let threads = ids.iter().map(holders).filter(|threads| !threads.is_empty()).reduce(|a, b| &a & &b);
-    match Vec::from_iter(threads.unwrap_or_default())[..] {
-        [] => Ok(None),
+    let Some(threads) = threads else { return Ok(None) };
+    match Vec::from_iter(threads)[..] {
+        [] => Err(Error::new(
+            Code::NotFound,
+            format!("no one thread has {} here", ids.join(" and ")),
+            "`worktally checkpoint list` shows each one's thread; pass it as --thread",
+        )),
         [only] => Ok(Some(only.clone())),
         ref several => Err(Error::invalid(
-            format!(
-                "{} have {} here; nothing was changed",
-                text::count(several.len(), "thread"),
-                ids.join(" and ")
-            ),
+            format!("{} have a checkpoint {} here", text::count(several.len(), "thread"), ids.join(" and ")),
             format!("pass --thread with one of {}", text::list(several, 10)),
         )),
     }

@@ -1,0 +1,43 @@
+//! Clients name their sessions by UUID. Like a commit, one is shown and typed by its start.
+
+use std::collections::BTreeSet;
+
+use crate::error::{Error, Result};
+use crate::ledger::{self, Index, Scope, SessionId};
+use crate::settings::Home;
+use crate::text;
+
+/// Where a UUID's groups end. The first is not always enough: in version 7 it is only the time.
+const CUTS: [usize; 4] = [8, 13, 18, 23];
+
+/// The shortest start of `id` that no other of `all` has. Only a UUID is cut.
+pub fn of<'a>(id: &'a SessionId, all: &BTreeSet<&str>) -> &'a str {
+    let id = id.as_str();
+    let is_unique = |start: &&str| all.range(*start..).nth(1).is_none_or(|next| !next.starts_with(start));
+    CUTS.iter().filter(|_| is_uuid(id)).map(|&cut| &id[..cut]).find(is_unique).unwrap_or(id)
+}
+
+/// The session whose UUID starts with `typed`, or else `typed` as it is.
+pub fn expand(home: &Home, typed: SessionId) -> Result<SessionId> {
+    let start = typed.as_str().to_ascii_lowercase();
+    let could_be_one =
+        (CUTS[0]..36).contains(&start.len()) && start.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
+    if !could_be_one || ledger::is_started(home, &typed) {
+        return Ok(typed);
+    }
+    let index = Index::load(home);
+    let ids = index.sessions(&Scope::All).into_iter().map(|(session, _)| &session.id);
+    let fits = |id: &&SessionId| is_uuid(id.as_str()) && id.as_str().to_ascii_lowercase().starts_with(&start);
+    match Vec::from_iter(ids.filter(fits))[..] {
+        [] => Ok(typed),
+        [only] => Ok(only.clone()),
+        ref several => Err(Error::invalid(
+            format!("{} start with {typed}", text::count(several.len(), "session")),
+            format!("name one of {}", text::list(several, 10)),
+        )),
+    }
+}
+
+fn is_uuid(id: &str) -> bool {
+    id.len() == 36 && uuid::Uuid::try_parse(id).is_ok()
+}
