@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{hosts, variable};
@@ -12,6 +13,8 @@ use crate::settings::Home;
 use crate::system::{Cancel, files, process};
 
 const DEADLINE: Duration = Duration::from_secs(20);
+/// A host that hangs makes gh hang, which must not slow down every call.
+const REST_AFTER_FAILURE: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Serialize, Deserialize)]
 pub struct Login {
@@ -25,26 +28,40 @@ struct AuthStatus {
     hosts: BTreeMap<String, Vec<Login>>,
 }
 
+/// gh's answer for one version of its hosts file.
+#[derive(Serialize, Deserialize)]
+struct Listing {
+    version: (PathBuf, SystemTime),
+    logins: Vec<Login>,
+    /// Set when gh gave no answer.
+    ask_again: Option<Timestamp>,
+}
+
 /// Active accounts first. gh makes a request for each, so the list is kept until gh's own changes.
 pub fn logins(home: &Home) -> Vec<Login> {
-    let (cache, version) = (home.cache().join("gh-logins.json"), hosts_file());
-    let cached = std::fs::read(&cache).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-    if let Some((seen, logins)) = cached
-        && Some(seen) == version
-    {
-        return logins;
+    let Some(version) = hosts_file() else { return ask_for_logins().unwrap_or_default() };
+    let (cache, now) = (home.cache().join("gh-logins.json"), Timestamp::now());
+    let cached = std::fs::read(&cache).ok().and_then(|bytes| serde_json::from_slice::<Listing>(&bytes).ok());
+    let holds = |kept: &Listing| kept.version == version && kept.ask_again.is_none_or(|time| now < time);
+    if let Some(kept) = cached.filter(holds) {
+        return kept.logins;
     }
-    let status =
-        run(&["auth", "status", "--json", "hosts"]).and_then(|json| serde_json::from_str(&json).ok());
-    let Some(AuthStatus { hosts }) = status else { return Vec::new() };
-    let mut logins: Vec<Login> = hosts.into_values().flatten().filter(|one| !one.login.is_empty()).collect();
-    logins.iter_mut().for_each(|login| login.host.make_ascii_lowercase());
-    logins.sort_by_key(|login| !login.active);
-    if let Some(bytes) = version.and_then(|version| serde_json::to_vec(&(version, &logins)).ok()) {
+    let answer = ask_for_logins();
+    let ask_again = answer.is_none().then(|| now + REST_AFTER_FAILURE);
+    let listing = Listing { version, logins: answer.unwrap_or_default(), ask_again };
+    if let Ok(bytes) = serde_json::to_vec(&listing) {
         // Reads must work where we may not write.
         let _ = files::replace(&cache, &bytes);
     }
-    logins
+    listing.logins
+}
+
+fn ask_for_logins() -> Option<Vec<Login>> {
+    let AuthStatus { hosts } = serde_json::from_str(&run(&["auth", "status", "--json", "hosts"])?).ok()?;
+    let mut logins: Vec<Login> = hosts.into_values().flatten().filter(|one| !one.login.is_empty()).collect();
+    logins.iter_mut().for_each(|login| login.host.make_ascii_lowercase());
+    logins.sort_by_key(|login| !login.active);
+    Some(logins)
 }
 
 pub fn token(host: &str, login: Option<&str>) -> Option<String> {

@@ -32,6 +32,11 @@ pub fn is_loopback(url: &Url) -> bool {
     }
 }
 
+/// Whether a token sent there is safe from onlookers.
+pub fn is_private(url: &Url) -> bool {
+    url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url))
+}
+
 pub fn token_variables(host: &str) -> [&'static str; 2] {
     if is_cloud(host) { CLOUD_TOKENS } else { SERVER_TOKENS }
 }
@@ -86,8 +91,7 @@ fn endpoints(host: &str, configured: Option<String>) -> Result<Endpoints> {
         let rest = Url::parse(&format!("{}/", base.trim().trim_end_matches('/'))).ok()?;
         let graphql =
             rest.join(if rest.path().ends_with("/api/v3/") { "../graphql" } else { "graphql" }).ok()?;
-        let private = rest.scheme() == "https" || (rest.scheme() == "http" && is_loopback(&rest));
-        private.then_some(Endpoints { rest, graphql })
+        is_private(&rest).then_some(Endpoints { rest, graphql })
     };
     parse().ok_or_else(|| {
         Error::invalid(

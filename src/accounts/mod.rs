@@ -11,7 +11,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use secrecy::SecretString;
 
-pub use self::hosts::{Endpoints, default_host, is_loopback};
+pub use self::hosts::{Endpoints, default_host, is_loopback, is_private};
 use crate::error::{Code, Error, Result};
 use crate::git::{Repository, remote};
 use crate::ledger::pr_key::RepoKey;
@@ -95,13 +95,15 @@ impl Accounts {
         }
         if accounts.len() > 1 {
             let Preference { saved, remotes } = self.preference();
-            let worked = self.worked.lock().unwrap_or_else(PoisonError::into_inner).get(repo).cloned();
-            // In a fork, the user's own account is the one named like origin's owner.
-            let owners = remotes.iter().filter(|_| remotes.contains(repo)).map(RepoKey::owner);
-            let names: Vec<&str> = saved.as_deref().into_iter().chain([repo.owner()]).chain(owners).collect();
+            // In a fork, the user's own account is the one that is named like origin, or pushed there.
+            let related = || [repo].into_iter().chain(remotes.iter().filter(|_| remotes.contains(repo)));
+            let worked = self.worked.lock().unwrap_or_else(PoisonError::into_inner);
+            let worked = related().find_map(|repo| worked.get(repo));
+            let names: Vec<&str> =
+                saved.as_deref().into_iter().chain(related().map(RepoKey::owner)).collect();
             accounts.sort_by_key(|account| {
                 let rank = names.iter().position(|name| account.is_named(name));
-                (Some(account) != worked.as_ref(), rank.unwrap_or(usize::MAX))
+                (Some(account) != worked, rank.unwrap_or(usize::MAX))
             });
         }
         Ok(accounts)

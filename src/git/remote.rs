@@ -1,5 +1,6 @@
 //! Remotes: where they point, which one a branch is pushed to, and what was last pushed there.
 
+use std::collections::HashMap;
 use std::process::Command;
 use std::time::Duration;
 
@@ -113,13 +114,30 @@ pub fn push_target(repository: &Repository, remotes: &[Remote], branch: &str) ->
     Ok(same_name.and_then(|(remote, _)| named(&remote)).or(named("origin")).or(only).cloned())
 }
 
-/// The commit last pushed to `branch` from this repository, unless a fetch has moved it since.
-pub fn last_pushed(repository: &Repository, remote: &Remote, branch: &str) -> Option<String> {
-    let newest =
-        ["log", "--walk-reflogs", "-1", "--no-show-signature", "--format=%H %gs", "--end-of-options"];
+/// The commit of each branch of `remote`, as last fetched or pushed.
+pub fn tips(repository: &Repository, remote: &Remote) -> Result<HashMap<String, String>> {
+    let folder = format!("refs/remotes/{}/", remote.name);
+    let listing =
+        repository.git().args(["for-each-ref", "--format=%(refname) %(objectname)", &folder]).text()?;
+    let tips = listing.lines().filter_map(|line| line.strip_prefix(&folder)?.split_once(' '));
+    Ok(tips.map(|(branch, commit)| (branch.to_owned(), commit.to_owned())).collect())
+}
+
+pub struct Push {
+    pub commit: String,
+    /// Where the branch stood before, newest first.
+    pub replaced: Vec<String>,
+}
+
+/// The last push to `branch` from this repository, unless a fetch has moved the branch since.
+pub fn last_push(repository: &Repository, remote: &Remote, branch: &str) -> Option<Push> {
+    let log = ["log", "--walk-reflogs", "-20", "--no-show-signature", "--format=%H %gs", "--end-of-options"];
     let tracking = format!("refs/remotes/{}/{branch}", remote.name);
-    let entry = repository.git().args(newest).args([&tracking, "--"]).text().ok()?;
-    entry.strip_suffix(" update by push").map(str::to_owned)
+    let listing = repository.git().args(log).args([&tracking, "--"]).text().ok()?;
+    let mut entries = listing.lines();
+    let commit = entries.next()?.strip_suffix(" update by push")?.to_owned();
+    let replaced = entries.filter_map(|entry| entry.split(' ').next()).map(str::to_owned).collect();
+    Some(Push { commit, replaced })
 }
 
 /// Sets a key in the repository's own config.

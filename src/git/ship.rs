@@ -22,11 +22,33 @@ const REFUSALS: &[&str] = &[
     "' not found",
 ];
 
+/// What git says when the connection broke or the server failed in the middle of a push.
+const BREAKS: &[&str] = &["error: RPC failed", "fatal: the remote end hung up unexpectedly"];
+
+/// A push of a branch to its own name.
+#[derive(Clone, Copy)]
+pub struct Push<'a> {
+    pub repository: &'a Repository,
+    pub remote: &'a Remote,
+    pub branch: &'a str,
+    pub set_upstream: bool,
+    /// A token for one server, in place of git's usual credentials.
+    pub token: Option<(&'a Url, &'a SecretString)>,
+    pub cancel: &'a Cancel,
+}
+
 pub enum Pushed {
     Updated,
     UpToDate,
+    /// The server's answer was lost, and the commit was found there by looking.
+    AnswerLost,
     /// The server did not let these credentials in.
     Refused(Error),
+}
+
+enum Attempt {
+    Answered(Pushed),
+    Unsure(Error),
 }
 
 pub struct Message {
@@ -46,15 +68,18 @@ pub fn has_changes(repository: &Repository) -> Result<bool> {
 }
 
 /// Stages everything and commits it. False if that came to nothing.
-pub fn commit_all(repository: &Repository, message: &str) -> Result<bool> {
-    repository.git().args(["add", "--all"]).run()?;
+///
+/// Both steps may be cancelled: git replaces the index and the branch in one move each.
+pub fn commit_all(repository: &Repository, message: &str, cancel: &Cancel) -> Result<bool> {
+    repository.git().args(["add", "--all"]).until(cancel).run()?;
     let same =
         repository.git().args(["diff", "--cached", "--quiet", "--no-ext-diff", "--ignore-submodules=none"]);
     if same.answer()?.is_some() && !is_merging(repository) {
         return Ok(false);
     }
     // `commit.cleanup = strip` would drop a line such as "#12 is fixed".
-    repository.git().args(["commit", "--quiet", "--cleanup=whitespace", "--file=-"]).input(message).run()?;
+    let commit = ["commit", "--quiet", "--cleanup=whitespace", "--file=-"];
+    repository.git().args(commit).input(message).until(cancel).run()?;
     Ok(true)
 }
 
@@ -62,50 +87,66 @@ fn is_merging(repository: &Repository) -> bool {
     repository.git_dir.join("MERGE_HEAD").exists()
 }
 
-/// Pushes `branch` to its own name: with git's usual credentials, or a token for one server.
-pub fn push(
-    repository: &Repository,
-    (remote, branch): (&Remote, &str),
-    set_upstream: bool,
-    token: Option<(&Url, &SecretString)>,
-    cancel: &Cancel,
-) -> Result<Pushed> {
-    let mut git = repository.git().until(cancel);
-    if let Some((server, token)) = token {
-        // The empty entry turns the user's helpers off: they would answer first, or store the token.
-        let helper = format!("credential.{}.helper={HELPER}", server.origin().ascii_serialization());
-        git = git
-            .args(["-c", "credential.helper=", "-c", &helper])
-            .env("WORKTALLY_PUSH_TOKEN", token.expose_secret());
+impl Push<'_> {
+    /// Sends the commits once. If the answer is lost, a dry run finds out whether they arrived.
+    pub fn send(&self) -> Result<Pushed> {
+        let lost = match self.attempt(&[])? {
+            Attempt::Answered(pushed) => return Ok(pushed),
+            Attempt::Unsure(error) => error,
+        };
+        let finding = match self.attempt(&["--dry-run", "--no-verify"]) {
+            Ok(Attempt::Answered(Pushed::UpToDate)) => {
+                // With nothing left to send, this only sets the tracking branch and the upstream.
+                let _ = self.attempt(&[]);
+                return Ok(Pushed::AnswerLost);
+            }
+            Ok(Attempt::Answered(Pushed::Updated)) => "has not taken effect",
+            _ => "may have taken effect",
+        };
+        let message = format!("{}; the push {finding}, and was not sent again", lost.message);
+        Err(Error::new(lost.code, message, "call again; git sends only what is still missing"))
     }
-    let full = format!("refs/heads/{branch}");
-    let mut git = git.args(["push", "--porcelain"]).args(set_upstream.then_some("--set-upstream")).args([
-        "--end-of-options",
-        &remote.name,
-        &format!("{full}:{full}"),
-    ]);
-    let output = git.output()?;
-    let flagged =
-        |flag: &str| output.stdout.lines().find(|line| line.starts_with_str(format!("{flag}\t{full}:")));
-    if output.status.success() {
-        return Ok(if flagged("=").is_some() { Pushed::UpToDate } else { Pushed::Updated });
-    }
-    let mut error = git.failure(&output);
-    if let Some((_, token)) = token {
-        error.message = error.message.replace(token.expose_secret(), "[token]");
-    }
-    if let Some(verdict) = flagged("!").and_then(|line| line.rsplit_str("\t").next()) {
-        error.message = format!("{}: {}", verdict.as_bstr(), error.message);
-        let behind = verdict.starts_with(b"[rejected]");
-        let hint = "the remote branch has other commits: pull or rebase first; git_ship never forces";
-        return Err(if behind { error.with_hint(hint) } else { error });
-    }
-    // Only git's own last word counts, not what a hook printed.
-    let last = output.stderr.lines().rfind(|line| line.starts_with(b"fatal: ")).unwrap_or_default();
-    if REFUSALS.iter().any(|refusal| last.contains_str(refusal)) {
-        Ok(Pushed::Refused(error))
-    } else {
-        Err(error)
+
+    fn attempt(&self, options: &[&str]) -> Result<Attempt> {
+        let mut git = self.repository.git().until(self.cancel);
+        if let Some((server, token)) = self.token {
+            // The empty entry turns the user's helpers off: they would answer first, or store the token.
+            let helper = format!("credential.{}.helper={HELPER}", server.origin().ascii_serialization());
+            git = git.args(["-c", "credential.helper=", "-c", &helper]);
+            git = git.env("WORKTALLY_PUSH_TOKEN", token.expose_secret());
+        }
+        let full = format!("refs/heads/{}", self.branch);
+        git = git.args(["push", "--porcelain"]).args(options).args(self.set_upstream.then_some("-u"));
+        git = git.args(["--end-of-options", &self.remote.name, &format!("{full}:{full}")]);
+        let mut output = match git.output() {
+            Err(stopped) if stopped.code == Code::GitFailed => return Ok(Attempt::Unsure(stopped)),
+            output => output?,
+        };
+        if let Some((_, token)) = self.token {
+            // The user's pre-push hook can see it.
+            for said in [&mut output.stdout, &mut output.stderr] {
+                *said = said.replace(token.expose_secret(), "[token]");
+            }
+        }
+        let flagged =
+            |flag: &str| output.stdout.lines().find(|line| line.starts_with_str(format!("{flag}\t{full}:")));
+        if output.status.success() {
+            return Ok(Attempt::Answered(flagged("=").map_or(Pushed::Updated, |_| Pushed::UpToDate)));
+        }
+        let mut error = git.failure(&output);
+        if output.stderr.lines().any(|line| BREAKS.iter().any(|words| line.starts_with_str(words))) {
+            return Ok(Attempt::Unsure(error));
+        }
+        if let Some(verdict) = flagged("!").and_then(|line| line.rsplit_str("\t").next()) {
+            error.message = format!("{}: {}", verdict.as_bstr(), error.message);
+            let behind = verdict.starts_with(b"[rejected]");
+            let hint = "the remote branch has other commits: pull or rebase first; git_ship never forces";
+            return Err(if behind { error.with_hint(hint) } else { error });
+        }
+        // Only git's own last word counts, not what a hook printed.
+        let last = output.stderr.lines().rfind(|line| line.starts_with(b"fatal: ")).unwrap_or_default();
+        let refused = REFUSALS.iter().any(|refusal| last.contains_str(refusal));
+        if refused { Ok(Attempt::Answered(Pushed::Refused(error))) } else { Err(error) }
     }
 }
 

@@ -7,11 +7,13 @@ use serde_json::json;
 
 use super::GitHub;
 use super::graphql::Page;
+use crate::ledger::pr::Checks;
 use crate::ledger::pr_key::RepoKey;
 
 const QUERY: &str =
     concat!(include_str!("queries/checks_page.graphql"), include_str!("queries/checks.graphql"));
 const PAGES: usize = 50;
+const DONE: &str = "COMPLETED";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Check {
@@ -43,7 +45,7 @@ enum Context {
         status: String,
         conclusion: Option<String>,
         details_url: Option<String>,
-        check_suite: Option<Suite>,
+        check_suite: Suite,
     },
     StatusContext {
         context: String,
@@ -52,19 +54,22 @@ enum Context {
     },
 }
 
-#[derive(Deserialize)]
+/// One run of a workflow with all its attempts, or all that another app reports on a commit.
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Suite {
+    id: String,
+    status: String,
     workflow_run: Option<WorkflowRun>,
 }
 
-#[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 struct WorkflowRun {
     event: String,
     workflow: Workflow,
 }
 
-#[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 struct Workflow {
     id: String,
 }
@@ -74,40 +79,101 @@ struct LaterPage {
     object: Option<Checked>,
 }
 
+/// Among checks of one name, those of one origin are attempts at the same thing.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Origin {
+    Workflow(WorkflowRun),
+    Suite(String),
+}
+
+struct Attempt {
+    id: Option<u64>,
+    suite: Suite,
+    check: Check,
+}
+
+impl Check {
+    pub fn is_cancelled(&self) -> bool {
+        self.state.eq_ignore_ascii_case("cancelled")
+    }
+}
+
+impl Checked {
+    pub fn is_empty(&self) -> bool {
+        self.status_check_rollup.is_none()
+    }
+}
+
 impl GitHub {
-    /// Every check of the commit `oid`, whose first page is at hand. `None` if any is unreadable.
-    pub(super) fn all_checks(&self, repo: &RepoKey, oid: &str, first: Checked) -> Option<Vec<Check>> {
-        let Some(Rollup { contexts: mut page }) = first.status_check_rollup else { return Some(Vec::new()) };
+    /// Every check of the commit `oid`, whose first page may be at hand. `None` if any is unreadable.
+    pub(super) fn all_checks(&self, repo: &RepoKey, oid: &str, first: Option<Checked>) -> Option<Vec<Check>> {
+        let ask = |after: Option<String>| {
+            self.query::<LaterPage>(QUERY, (repo, json!({"oid": oid, "after": after}))).ok()?.object
+        };
+        let Some(Rollup { contexts: mut page }) = first.or_else(|| ask(None))?.status_check_rollup else {
+            return Some(Vec::new());
+        };
         let mut contexts = Vec::new();
         for _ in 0..PAGES {
             let after = page.next_cursor();
             contexts.extend(page.nodes.into_iter().collect::<Option<Vec<Context>>>()?);
-            let Some(after) = after else { return Some(latest(contexts)) };
-            let later: LaterPage = self.query(QUERY, (repo, json!({"oid": oid, "after": after}))).ok()?;
-            page = later.object?.status_check_rollup?.contexts;
+            if after.is_none() {
+                return Some(current(contexts.into_iter().map(Attempt::from).collect()));
+            }
+            page = ask(after)?.status_check_rollup?.contexts;
         }
         None
     }
 }
 
-/// By id, not by start time: a re-run that is still queued has none.
-fn latest(contexts: Vec<Context>) -> Vec<Check> {
-    let mut attempts: Vec<_> = contexts
-        .into_iter()
-        .map(|context| match context {
-            Context::CheckRun { database_id, name, status, conclusion, details_url, check_suite } => {
-                let run = check_suite.and_then(|suite| suite.workflow_run);
-                let state = conclusion.filter(|_| status == "COMPLETED").unwrap_or(status);
-                let job_id = database_id.filter(|_| run.is_some());
-                (database_id, (name.clone(), Some(run)), Check { name, state, url: details_url, job_id })
+fn current(mut attempts: Vec<Attempt>) -> Vec<Check> {
+    // By id, not by start time: a re-run that is still queued has none.
+    attempts.sort_by_key(|attempt| attempt.id);
+    let (mut newest, mut newest_suites) = (BTreeMap::new(), BTreeMap::new());
+    for attempt in &attempts {
+        newest.insert((&attempt.check.name, attempt.origin()), attempt);
+        newest_suites.insert(attempt.origin(), &attempt.suite);
+    }
+    // A run that took over from a cancelled one may not have come to each of its jobs yet.
+    newest.retain(|(_, origin), one| !one.check.is_cancelled() || newest_suites[origin].id == one.suite.id);
+    let mut checks: Vec<Check> = newest.into_values().map(|attempt| attempt.check.clone()).collect();
+    // A job that `needs` another has no check until that one has ended.
+    let running = newest_suites.values().find(|suite| suite.workflow_run.is_some() && suite.status != DONE);
+    if let Some(suite) = running.filter(|_| checks.iter().all(|check| !Checks::is_pending(&check.state))) {
+        checks.push(Check {
+            name: "later jobs".into(),
+            state: suite.status.clone(),
+            url: None,
+            job_id: None,
+        });
+    }
+    checks
+}
+
+impl Attempt {
+    fn origin(&self) -> Origin {
+        self.suite.workflow_run.clone().map_or_else(|| Origin::Suite(self.suite.id.clone()), Origin::Workflow)
+    }
+}
+
+impl From<Context> for Attempt {
+    fn from(context: Context) -> Self {
+        match context {
+            Context::CheckRun {
+                database_id: id,
+                name,
+                status,
+                conclusion,
+                details_url: url,
+                check_suite,
+            } => {
+                let state = conclusion.filter(|_| status == DONE).unwrap_or(status);
+                let job_id = id.filter(|_| check_suite.workflow_run.is_some());
+                Self { id, suite: check_suite, check: Check { name, state, url, job_id } }
             }
-            Context::StatusContext { context, state, target_url } => {
-                (None, (context.clone(), None), Check { name: context, state, url: target_url, job_id: None })
+            Context::StatusContext { context: name, state, target_url: url } => {
+                Self { id: None, suite: Suite::default(), check: Check { name, state, url, job_id: None } }
             }
-        })
-        .collect();
-    attempts.sort_by_key(|(id, ..)| *id);
-    let mut newest = BTreeMap::new();
-    newest.extend(attempts.into_iter().map(|(_, identity, check)| (identity, check)));
-    newest.into_values().collect()
+        }
+    }
 }

@@ -136,7 +136,8 @@ impl GitHub {
             });
             match next {
                 Some(next) => request.url = next,
-                None => return judge(access, response),
+                None if at_api => return judge(access, response),
+                None => return judge_elsewhere(response),
             }
         }
         Err(Failure::rejected(Code::GithubFailed, "too many redirects"))
@@ -158,4 +159,14 @@ fn judge(access: &Access, response: Response) -> Result<Response, Failure> {
         500.. => Failure::unsure(format!("{} answered {said}", access.host)),
         _ => Failure::rejected(Code::GithubFailed, &said),
     })
+}
+
+/// That server saw no token, so its refusal says nothing about the account.
+fn judge_elsewhere(response: Response) -> Result<Response, Failure> {
+    let message = format!("the server that GitHub redirected to answered HTTP {}", response.status.as_u16());
+    match response.status {
+        status if status.is_success() => Ok(response),
+        status if status.is_server_error() => Err(Failure::unsure(message)),
+        _ => Err(Error::new(Code::GithubFailed, message, "try again, which brings a new link").into()),
+    }
 }

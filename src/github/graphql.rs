@@ -66,6 +66,8 @@ struct Problem {
     #[serde(default)]
     path: Vec<Value>,
     message: String,
+    #[serde(default)]
+    extensions: Value,
 }
 
 /// An item on its way through its accounts.
@@ -214,6 +216,8 @@ impl Problem {
         match self.kind.as_deref() {
             Some("NOT_FOUND") => Failure::refused(Code::NotFound, &said),
             Some("FORBIDDEN" | "INSUFFICIENT_SCOPES") => Failure::refused(Code::NotAllowed, &said),
+            // An old Enterprise Server lacks a field.
+            None if self.extensions["code"].is_string() => Failure::rejected(Code::GithubFailed, &said),
             // This is how a timeout inside GitHub arrives.
             None | Some("INTERNAL" | "SERVICE_UNAVAILABLE") => {
                 Failure::unsure(format!("GitHub failed: {said}"))

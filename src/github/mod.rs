@@ -33,6 +33,11 @@ use crate::ledger::pr_key::RepoKey;
 use crate::settings::Home;
 use crate::text;
 
+/// Seconds that GitHub gets to finish a write whose answer was lost.
+const SETTLING: u64 = 2;
+
+pub const ANSWER_LOST: &str = "the answer was lost, but a second look showed that it took effect";
+
 /// GitHub as one call sees it.
 pub struct GitHub {
     pub accounts: Accounts,
@@ -58,7 +63,7 @@ pub struct Written<T> {
 
 impl<T> Written<T> {
     pub fn caveat(&self) -> Option<&'static str> {
-        self.answer_lost.then_some("GitHub's answer was lost, but a second look showed that it took effect")
+        self.answer_lost.then_some(ANSWER_LOST)
     }
 }
 
@@ -110,8 +115,7 @@ impl GitHub {
                 Err(Failure { kind: Kind::Unsure, error }) => error,
                 Err(failure) => return Err(failure),
             };
-            // GitHub may still be working on it.
-            let (finding, hint) = match self.clock.pause(2).and_then(|()| look()) {
+            let (finding, hint) = match self.clock.pause(SETTLING).and_then(|()| look()) {
                 Ok(Some(value)) => return Ok(Written { value, account, answer_lost: true }),
                 Ok(None) => ("has not taken effect", "call again; that first looks whether it has by then"),
                 Err(_) => ("may have taken effect", "call again later; that first looks whether it has"),

@@ -22,6 +22,7 @@ pub struct Branch {
     pub fork: Option<RepoKey>,
 }
 
+#[derive(Clone)]
 pub struct BranchPr {
     pub key: PrKey,
     pub is_open: bool,

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
+use jiff::fmt::rfc2822;
 use jiff::{SignedDuration, Timestamp};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
@@ -49,8 +50,11 @@ impl<'a> Quota<'a> {
 
     /// Stores what `response` says of the budget, and fails if it is a refusal for that reason.
     pub fn note(&self, response: &Response) -> Result<()> {
-        let header = |name: &str| response.headers.get(name)?.to_str().ok()?.trim().parse::<i64>().ok();
+        let text = |name: &str| response.headers.get(name)?.to_str().ok();
+        let header = |name: &str| text(name)?.trim().parse::<i64>().ok();
         let now = Timestamp::now();
+        // The reset is on GitHub's clock, which ours may be ahead of.
+        let their_now = text("date").and_then(|date| rfc2822::parse(date).ok()).map_or(now, Timestamp::from);
         let reset = header("x-ratelimit-reset").filter(|_| header("x-ratelimit-remaining") == Some(0));
         let limited = match response.status.as_u16() {
             429 => true,
@@ -59,7 +63,7 @@ impl<'a> Quota<'a> {
         };
         let (path, seconds) = match (header("retry-after").filter(|_| limited), reset) {
             (Some(seconds), _) => (&self.shared, seconds),
-            (None, Some(reset)) => (&self.own, reset.saturating_sub(now.as_second())),
+            (None, Some(reset)) => (&self.own, reset.saturating_sub(their_now.as_second())),
             (None, None) if limited => (&self.shared, self.guess(now)),
             (None, None) => return Ok(()),
         };

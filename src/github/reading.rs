@@ -9,7 +9,7 @@ use super::GitHub;
 use super::checks::{Check, Checked};
 use super::graphql::{Answer, Commit, Page};
 use crate::error::{Code, Error, Result};
-use crate::ledger::pr::{Checks, PrState, PrStatus, Source};
+use crate::ledger::pr::{Checks, PrState, PrStatus, Review, Source};
 use crate::ledger::pr_key::PrKey;
 
 const QUERY: &str =
@@ -28,6 +28,8 @@ pub struct Reading {
     /// Its newest commits, the head among them.
     pub commits: Vec<String>,
     pub failed_checks: Vec<Check>,
+    /// Changes are requested, but only of commits that have since been pushed over.
+    pub objections_are_older: bool,
 }
 
 #[derive(Deserialize)]
@@ -44,6 +46,7 @@ struct PullRequest {
     state: String,
     is_draft: bool,
     review_decision: Option<String>,
+    latest_opinionated_reviews: Option<Page<Opinion>>,
     mergeable: String,
     merge_state_status: String,
     head_ref_oid: String,
@@ -66,6 +69,12 @@ pub(super) struct Named {
 #[serde(rename_all = "camelCase")]
 struct Thread {
     is_resolved: bool,
+}
+
+#[derive(Deserialize)]
+struct Opinion {
+    state: String,
+    commit: Option<Commit>,
 }
 
 #[derive(Deserialize)]
@@ -130,19 +139,32 @@ impl GitHub {
         let current = asked.repo().sibling(&name_with_owner).and_then(|repo| repo.pr(asked.number().into()));
         let key = current.unwrap_or_else(|| asked.clone());
         // A null rollup means "no checks" only when no error put it there.
-        let hidden =
-            answer.holes.iter().any(|path| path.last().is_some_and(|last| last == "statusCheckRollup"));
-        let checks = match pr.head.items().next().map(|node| node.commit) {
-            Some(head) if !hidden && head.oid == pr.head_ref_oid => {
-                self.all_checks(key.repo(), &head.oid, head.checks)
-            }
+        let hidden = answer.holes.iter().flatten().any(|step| step == "statusCheckRollup");
+        let checks = pr.head.items().next().and_then(|Holding { commit: last }| {
             // For a moment after a push, the list of commits still ends with the old head.
-            Some(_) if !hidden => Some(Vec::new()),
-            _ => None,
-        };
+            let first_page = (last.oid == pr.head_ref_oid).then_some(last.checks);
+            if hidden && first_page.as_ref().is_none_or(Checked::is_empty) {
+                return None;
+            }
+            self.all_checks(key.repo(), &pr.head_ref_oid, first_page)
+        });
+        let opinions: Vec<Opinion> =
+            pr.latest_opinionated_reviews.into_iter().flat_map(Page::items).collect();
+        let holding = |view: Review| opinions.iter().filter(move |one| word(&one.state) == Some(view));
+        let is_older = |one: &Opinion| one.commit.as_ref().is_none_or(|seen| seen.oid != pr.head_ref_oid);
+        let objections_are_older = holding(Review::ChangesRequested).map(is_older).min() == Some(true);
+        // GitHub decides only where a rule demands reviews.
+        let review = pr.review_decision.as_deref().map_or_else(
+            || {
+                [Review::ChangesRequested, Review::Approved]
+                    .into_iter()
+                    .find(|&view| holding(view).count() > 0)
+            },
+            word,
+        );
         let status = PrStatus {
             draft: Some(pr.is_draft),
-            review: pr.review_decision.as_deref().and_then(word),
+            review,
             mergeable: match pr.mergeable.as_str() {
                 "MERGEABLE" => Some(true),
                 "CONFLICTING" => Some(false),
@@ -164,6 +186,7 @@ impl GitHub {
             status,
             commits: pr.recent.items().map(|node| node.commit.oid).collect(),
             failed_checks: Vec::new(),
+            objections_are_older,
         };
         Ok(reading.with_checks(checks))
     }

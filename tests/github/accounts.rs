@@ -1,11 +1,11 @@
 //! Tokens, several accounts, and which hosts are contacted.
 
 use super::{Scene, WIDGETS, key, status_of};
-use crate::support::fake_github::{FakeGitHub, Reply, Twist};
+use crate::support::fake_github::{FakeGitHub, Reply, TOKEN, Twist};
 use crate::support::{assert_contains, json};
 
 /// Logs gh in to `host` as `active`, `other` and `Acme`, in place of the token in the environment.
-fn log_in(scene: &Scene, host: &str) {
+pub fn log_in(scene: &Scene, host: &str) {
     let logins = ["other", "active", "Acme"]
         .map(|login| json!({"host": host, "login": login, "active": login == "active"}));
     let status = json!({"hosts": {host: logins}});
@@ -154,12 +154,8 @@ fn the_base_repository_is_the_one_that_gh_would_choose() {
 #[test]
 fn a_refused_push_is_tried_with_each_account_and_stores_no_token() {
     let scene = Scene::new();
-    let (url, host) = (&scene.github.url, scene.github.url.trim_start_matches("http://"));
-    log_in(&scene, host);
-    scene.repo.sh(&format!(
-        "git remote set-url origin {url}/acme/widgets.git; git switch -qc topic
-         git config protocol.http.allow always; git config credential.helper store"
-    ));
+    log_in(&scene, scene.push_over_http());
+    scene.repo.sh("git switch -qc topic; git config credential.helper store");
     scene.github.edit(WIDGETS, |repo| repo.writers = vec!["nobody"]);
     let mut server = scene.repo.serve();
     assert_contains(
@@ -172,4 +168,63 @@ fn a_refused_push_is_tried_with_each_account_and_stores_no_token() {
     scene.bare(WIDGETS).sh("git rev-parse topic");
     assert_eq!(saved(&scene), "active");
     assert_eq!(scene.repo.try_sh("grep -rl token-of .git ../home").stdout, "");
+}
+
+#[test]
+fn a_push_that_was_let_in_is_not_tried_with_other_accounts() {
+    let scene = Scene::new();
+    log_in(&scene, scene.push_over_http());
+    scene.repo.sh("git commit -q --amend -m Rewritten");
+    assert_contains(
+        scene.repo.serve().refused("git_ship", json!({"action": "push"}), "git_failed"),
+        "[rejected]",
+    );
+    assert_eq!((tokens_since(&scene, 0), saved(&scene)), (vec!["Acme".to_owned()], String::new()));
+}
+
+#[test]
+fn a_ghe_com_host_takes_the_cloud_token() {
+    let (scene, tenant) = (Scene::new(), FakeGitHub::listen());
+    tenant.add_pr(WIDGETS, 1);
+    scene.sandbox.set("GH_ENTERPRISE_TOKEN", "token-of-corp");
+    scene.sandbox.configure(&format!("[github.hosts.\"Acme.ghe.com\"]\napi_url = \"{}\"", tenant.url));
+    let pr = status_of(&mut scene.repo.serve(), "https://api.acme.ghe.com/repos/acme/widgets/pulls/1");
+    assert_eq!(pr["key"], "acme.ghe.com/acme/widgets#1");
+    assert_eq!(tenant.requests()[0].token.as_deref(), Some(TOKEN));
+}
+
+#[test]
+fn gh_lists_its_accounts_only_when_they_have_changed() {
+    let scene = Scene::new();
+    log_in(&scene, "github.com");
+    let listings = || {
+        scene.repo.call("s1", "git_pr_status", json!({"pr": 12})).ok();
+        scene.repo.read("../home/gh.log").matches("auth status").count()
+    };
+    scene.sandbox.write("home/.config/gh/hosts.yml", "");
+    assert_eq!((listings(), listings()), (1, 1));
+    scene.repo.sh("touch -t 202001010000 ../home/.config/gh/hosts.yml");
+    assert_eq!(listings(), 2);
+}
+
+#[test]
+fn a_gh_that_cannot_list_its_accounts_still_gives_the_active_one() {
+    let scene = Scene::new();
+    scene.sandbox.write("home/.config/gh/hosts.yml", "");
+    let old =
+        r#"echo "$*" >> "$HOME/gh.log"; test "$*" = "auth token --hostname github.com" && echo token-of-one"#;
+    scene.sandbox.set("GH_TOKEN", "").program("gh", old);
+    (0..2).for_each(|_| drop(scene.repo.call("s1", "git_pr_status", json!({"pr": 12})).ok()));
+    assert_eq!(tokens_since(&scene, 0), ["one"]);
+    assert_eq!(scene.repo.read("../home/gh.log").matches("auth status").count(), 1);
+}
+
+#[test]
+fn the_doctor_tries_every_account() {
+    let scene = Scene::new();
+    log_in(&scene, "github.com");
+    scene.github.world(|world| world.expired.push("token-of-other".into()));
+    let said = scene.repo.cli(&["doctor"]).stdout;
+    assert_contains(&said, "gh account Acme on github.com is Acme");
+    assert_contains(&said, "gh account other on github.com: the token was rejected");
 }

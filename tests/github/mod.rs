@@ -1,11 +1,16 @@
 //! Pull requests, CI and releases, against the fake GitHub.
 
 mod accounts;
+mod checks;
 mod ci;
+mod company;
+mod feedback;
+mod proxied;
 mod quota;
 mod release;
 mod ship;
 mod status;
+mod tokens;
 mod waiting;
 
 use crate::support::fake_github::{FakeGitHub, Pr, Twist};
@@ -46,6 +51,15 @@ impl Scene {
 
     fn edit_pr(&self, edit: impl FnOnce(&mut Pr)) {
         self.github.edit_pr(WIDGETS, 12, edit);
+    }
+
+    /// Makes pushes go to the fake GitHub over http, and gives its host.
+    fn push_over_http(&self) -> &str {
+        let url = &self.github.url;
+        self.repo.sh(&format!(
+            "git remote set-url origin {url}/acme/widgets.git; git config protocol.http.allow always"
+        ));
+        url.trim_start_matches("http://")
     }
 
     /// Puts PRs into a session's ledger, as a hook would that saw only their URLs.

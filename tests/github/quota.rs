@@ -16,8 +16,12 @@ fn graphql_limit(kind: &str) -> Reply {
 
 #[test]
 fn after_any_form_of_limit_no_process_asks_again() {
+    let two_hours_ago = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(2);
+    let two_hours_ago = two_hours_ago.strftime("%a, %d %b %Y %T GMT");
     for limit in [
         exhausted(graphql_limit("RATE_LIMITED"), 900),
+        // Our clock is two hours ahead of GitHub's.
+        exhausted(graphql_limit("RATE_LIMITED"), -6300).with("date", two_hours_ago),
         graphql_limit("RATE_LIMIT"),
         Reply::error(403, "You have exceeded a secondary rate limit"),
         Reply::error(429, "Slow down").with("retry-after", 120),
@@ -27,7 +31,9 @@ fn after_any_form_of_limit_no_process_asks_again() {
         let ask = || scene.repo.call("s1", "git_pr_status", json!({"pr": 12, "wait": "checks"}));
         ask().ok();
         ask().refused("rate_limited");
-        assert_contains(ask().refused("rate_limited"), "ready to merge; read just now]");
+        assert_contains(ask().refused("rate_limited"), "ready to merge; read ");
+        let feedback = scene.repo.call("s1", "git_pr_feedback", json!({"pr": 12}));
+        assert_contains(feedback.refused("rate_limited"), "Last known: ");
         assert_eq!(scene.github.requests().len(), 2);
     }
 }
@@ -83,4 +89,16 @@ fn a_refresh_finds_the_prs_of_worktrees_but_not_of_earlier_namesakes() {
     assert_eq!(each(&snapshot["prs"], "key"), [key(13), key(12)]);
     assert_eq!(each(&snapshot["worktrees"], "state"), ["active", "merged", "active"]);
     assert_eq!(scene.github.requests().len(), 2);
+}
+
+#[test]
+fn the_last_request_of_a_budget_stops_the_next_one() {
+    let scene = Scene::new();
+    let last = exhausted(Reply::json(200, json!({"total_count": 0, "workflow_runs": []})), 900);
+    scene.github.script("/runs", [Twist::Instead(last)]);
+    scene.repo.call("s1", "ci_list", json!({})).ok();
+    assert_contains(scene.repo.call("s2", "ci_list", json!({})).refused("rate_limited"), "nothing is sent");
+    assert_eq!(scene.github.requests().len(), 1);
+    scene.sandbox.set("GH_TOKEN", "token-of-another");
+    scene.repo.call("s2", "ci_list", json!({})).ok();
 }

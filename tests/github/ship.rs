@@ -1,8 +1,9 @@
 //! `git_ship`.
 
-use super::{Scene, WIDGETS, key};
+use super::accounts::log_in;
+use super::{Scene, WIDGETS, change_pr, key};
 use crate::support::fake_github::{Pr, Reply, Twist};
-use crate::support::{assert_contains, each, json};
+use crate::support::{assert_contains, each, eventually, is_running, json};
 
 fn on_topic() -> Scene {
     let scene = Scene::new();
@@ -136,4 +137,55 @@ fn a_pr_whose_answer_was_lost_is_looked_for_and_not_sent_again() {
     let result = server.call("git_ship", arguments);
     assert_contains(result["steps"][2]["detail"].as_str().unwrap(), "answer was lost");
     assert_eq!((&result["pr"]["origin"], scene.github.count("CreatePr")), (&json!("created"), 2));
+}
+
+#[test]
+fn a_push_whose_answer_was_lost_is_looked_for_and_not_sent_again() {
+    let scene = on_topic();
+    log_in(&scene, scene.push_over_http());
+    let (mut server, arguments) = (scene.repo.serve(), json!({"action": "commit_push", "message": "Fix"}));
+    scene.github.script("/git-receive-pack", [Twist::Instead(Reply::new(502, "")), Twist::AnswerLost]);
+    assert_contains(server.refused("git_ship", arguments.clone(), "git_failed"), "push has not taken effect");
+    assert_eq!(scene.github.count("/git-receive-pack"), 1);
+    assert_contains(server.text("git_ship", arguments), "as Acme (the answer was lost");
+    assert_eq!(scene.github.count("/git-receive-pack"), 2);
+    assert_eq!(scene.repo.sh("git status -sb"), "## fix-login...origin/fix-login");
+}
+
+#[test]
+fn a_pr_that_another_opened_first_is_only_referenced_and_its_old_head_is_not_ready() {
+    let scene = on_topic();
+    scene.github.script("CreatePr", [change_pr(|pr| pr.branch = "fix-login".into())]);
+    let pr = &scene.repo.serve().call("git_ship", json!({"action": "commit_push_pr", "title": "Fix"}))["pr"];
+    assert_eq!((&pr["key"], &pr["origin"]), (&json!(key(12)), &json!("referenced")));
+    assert_eq!(pr["blocked_by"], json!(["other_head"]));
+}
+
+#[test]
+fn a_renamed_repository_gets_its_pr_under_the_new_name() {
+    let scene = on_topic();
+    scene.github.world(|world| world.rename(WIDGETS, "newco/gadgets"));
+    let (mut server, arguments) = (scene.repo.serve(), json!({"action": "commit_push_pr", "title": "Fix"}));
+    for _ in 0..2 {
+        assert_eq!(server.call("git_ship", arguments.clone())["pr"]["key"], "github.com/newco/gadgets#13");
+    }
+    assert_eq!(scene.github.count("CreatePr"), 1);
+}
+
+#[test]
+fn cancelling_stops_a_hook_that_hangs_and_leaves_no_lock() {
+    let scene = on_topic();
+    let (mut server, arguments) = (scene.repo.serve(), json!({"action": "commit_push", "message": "Fix"}));
+    for name in ["pre-commit", "pre-push"] {
+        let (hook, pid) = (scene.repo.path.join(".git/hooks").join(name), format!("../{name}.pid"));
+        scene.sandbox.script(&hook, &format!("echo $$ > ../draft; mv ../draft {pid}; exec sleep 600"));
+        let id = server.send("tools/call", json!({"name": "git_ship", "arguments": arguments}));
+        eventually("the hook to start", || scene.repo.has(&pid));
+        server.notify("notifications/cancelled", json!({"requestId": id}));
+        eventually("the hook to end", || !is_running(scene.repo.read(&pid).trim()));
+        assert_eq!(scene.repo.sh("find .git -name '*.lock'"), "");
+        std::fs::remove_file(hook).unwrap();
+    }
+    assert_eq!(scene.repo.sh("git log --format=%s"), "Fix\ni");
+    assert_eq!(scene.bare(WIDGETS).sh("git log --all --format=%s"), "i");
 }

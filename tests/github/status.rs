@@ -3,7 +3,7 @@
 use std::sync::{Arc, Barrier};
 
 use super::{Scene, WIDGETS, change_pr, key, status_of};
-use crate::support::fake_github::{Check, Reply, Twist, sha};
+use crate::support::fake_github::{Reply, Twist, sha};
 use crate::support::{assert_contains, each, json};
 
 #[test]
@@ -112,41 +112,6 @@ fn one_failure_neither_sinks_the_batch_nor_erases_a_status() {
 }
 
 #[test]
-fn every_check_state_is_counted_and_a_rerun_replaces_only_its_own_attempt() {
-    let scene = Scene::new();
-    let passed = ["SUCCESS", "SKIPPED", "NEUTRAL"];
-    let failed = ["FAILURE", "TIMED_OUT", "ACTION_REQUIRED", "CANCELLED", "STARTUP_FAILURE", "STALE"];
-    let states = passed.into_iter().chain(failed).chain(["QUEUED", "IN_PROGRESS", "WAITING"]);
-    scene.edit_pr(|pr| pr.checks = states.map(|state| Check::new(1, state, state)).collect());
-    let mut server = scene.repo.serve();
-    assert_eq!(
-        status_of(&mut server, 12)["status"]["checks"],
-        json!({"passed": 3, "failed": 6, "pending": 3})
-    );
-
-    scene.edit_pr(|pr| {
-        pr.checks = vec![Check::new(1, "test", "CANCELLED"), Check::new(9_000_000_000, "lint", "QUEUED")];
-        pr.checks.extend((10..260).map(|id| Check::new(id, &format!("shard {id}"), "SUCCESS")));
-        pr.checks.extend([Check::new(300, "test", "SUCCESS"), Check::new(2, "lint", "FAILURE")]);
-        pr.checks.push(Check { event: None, ..Check::new(0, "test", "ERROR") });
-    });
-    assert_eq!(
-        status_of(&mut server, 12)["status"]["checks"],
-        json!({"passed": 251, "failed": 1, "pending": 1})
-    );
-}
-
-#[test]
-fn unreadable_checks_are_not_no_checks() {
-    let scene = Scene::new();
-    let mut server = scene.repo.serve();
-    scene.edit_pr(|pr| pr.checks_forbidden = true);
-    assert_eq!(status_of(&mut server, 12)["blocked_by"], json!(["checks_unavailable"]));
-    scene.edit_pr(|pr| (pr.checks_forbidden, pr.checks) = (false, Vec::new()));
-    assert_eq!(status_of(&mut server, 12)["blocked_by"], json!(["no_checks"]));
-}
-
-#[test]
 fn unknown_mergeability_is_asked_again_and_never_guessed() {
     let scene = Scene::new();
     scene.edit_pr(|pr| (pr.mergeable, pr.merge_state) = ("UNKNOWN", "UNKNOWN"));
@@ -161,6 +126,19 @@ fn unknown_mergeability_is_asked_again_and_never_guessed() {
 }
 
 #[test]
+fn in_a_batch_only_the_undecided_are_asked_again() {
+    let scene = Scene::new();
+    scene.github.add_pr(WIDGETS, 13);
+    scene.mention("s1", [key(12), key(13)]);
+    scene
+        .github
+        .script("PrStatus", ["UNKNOWN", "CLEAN"].map(|state| change_pr(move |pr| pr.merge_state = state)));
+    assert_eq!(each(&scene.repo.serve().call("git_pr_status", json!({}))["prs"], "ready"), [true, true]);
+    let [_, second] = <[_; 2]>::try_from(scene.github.requests()).unwrap();
+    assert_eq!(second.json()["variables"], json!({"number0": 12, "owner0": "acme", "name0": "widgets"}));
+}
+
+#[test]
 fn reads_are_retried_but_not_after_a_4xx() {
     let scene = Scene::new();
     let mut server = scene.repo.serve();
@@ -170,6 +148,13 @@ fn reads_are_retried_but_not_after_a_4xx() {
     let error = server.refused("git_pr_status", json!({"pr": 12}), "github_failed");
     assert_contains(error, "No, [token] (HTTP 422). Last known: github.com/acme/widgets#12");
     assert_eq!(scene.github.count("PrStatus"), 4);
+    let unknown_field =
+        json!({"errors": [{"message": "No such field", "extensions": {"code": "undefinedField"}}]});
+    scene.github.script("PrStatus", [Twist::Instead(Reply::json(200, unknown_field))]);
+    assert_contains(
+        server.refused("git_pr_status", json!({"pr": 12}), "github_failed"),
+        "refused: No such field",
+    );
     scene.github.script("PrStatus", [(); 3].map(|()| Twist::Instead(Reply::new(200, "<html>"))));
     assert_contains(server.refused("git_pr_status", json!({"pr": 12}), "github_failed"), "unexpected answer");
 }

@@ -1,9 +1,9 @@
-//! `git_pr_status` with `wait`, and `git_pr_feedback`.
+//! `git_pr_status` with `wait`.
 
 use std::sync::{Arc, Barrier};
 
 use super::{Scene, WIDGETS, change_pr, key};
-use crate::support::fake_github::{Check, Thread, Twist, sha};
+use crate::support::fake_github::{Check, Twist, sha};
 use crate::support::{Value, assert_contains, each, eventually, json};
 
 fn wait(scene: &Scene, arguments: Value) -> (Value, Value) {
@@ -93,6 +93,45 @@ fn an_older_heads_green_does_not_count() {
 }
 
 #[test]
+fn a_push_that_github_has_not_noticed_counts_in_every_read() {
+    let scene = Scene::new();
+    let push = "git commit -qm x --allow-empty; git push -q origin HEAD:branch-12; git rev-parse HEAD";
+    let shown = scene.repo.sh(push);
+    scene.repo.sh(push);
+    scene.edit_pr(|pr| pr.head = shown);
+    // No remote has the new name.
+    scene.github.world(|world| world.rename(WIDGETS, "acme/gadgets"));
+    let mut server = scene.repo.serve();
+    assert_eq!(server.call("git_pr_feedback", json!({"pr": 12}))["pr"]["blocked_by"], json!(["other_head"]));
+    assert_eq!(each(&server.call("git_pr_status", json!({}))["prs"], "ready"), [false]);
+}
+
+#[test]
+fn a_push_that_takes_a_commit_back_is_awaited_too() {
+    let scene = Scene::new();
+    let push = "git push -qf origin HEAD:branch-12; git rev-parse HEAD";
+    let dropped = scene.repo.sh(&format!("git commit -qm x --allow-empty; {push}"));
+    let kept = scene.repo.sh(&format!("git reset -q HEAD~; {push}"));
+    scene.edit_pr(|pr| (pr.earlier_commits, pr.head) = (vec![kept.clone()], dropped));
+    let noticed = change_pr(|pr| (pr.head, pr.checks[0].state) = (kept, "FAILURE"));
+    scene.github.script("PrStatus", [Twist::Nothing, Twist::Nothing, noticed]);
+    assert_eq!(wait(&scene, json!({"pr": 12, "wait": "checks"})), ended("failed"));
+}
+
+#[test]
+fn a_review_counts_where_no_rule_demands_one_but_an_answered_objection_ends_no_wait() {
+    let scene = Scene::new();
+    for (state, commit, end) in [
+        ("APPROVED", 12, ended("approved")),
+        ("CHANGES_REQUESTED", 12, ended("changes_requested")),
+        ("CHANGES_REQUESTED", 11, timed_out("pending")),
+    ] {
+        scene.edit_pr(|pr| pr.reviews = vec![("APPROVED", "", sha(11)), (state, "", sha(commit))]);
+        assert_eq!(wait(&scene, json!({"pr": 12, "wait": "review"})), end);
+    }
+}
+
+#[test]
 fn a_push_during_the_wait_ends_it() {
     let scene = pending();
     scene.github.script(
@@ -145,40 +184,4 @@ fn cancelling_ends_a_real_pause() {
     // Its last act is to record where things stood.
     eventually("the wait to end", || scene.sandbox.ledger_text().contains(r#""refresh":true"#));
     assert_eq!(server.close(), Some(0));
-}
-
-#[test]
-fn feedback_shows_what_to_fix_and_stays_small() {
-    let scene = Scene::new();
-    let stamp = "2026-01-01T00:00:00.1234567Z";
-    let log = format!(
-        "{}{stamp} \x1b[31massertion failed\x1b[0m\r\n{stamp} ##[error]Exit code 1.\n{stamp} Post job cleanup.\n",
-        format!("{stamp} compiling\n").repeat(50_000)
-    );
-    scene.github.edit(WIDGETS, |repo| repo.logs.insert(2, log));
-    scene.edit_pr(|pr| {
-        pr.checks.extend([Check::new(2, "lint", "FAILURE"), Check::new(3, "expired", "CANCELLED")]);
-        pr.reviews = vec![("APPROVED", "Fine"), ("CHANGES_REQUESTED", "Needs a test\x1b[2J")];
-        pr.threads = vec![Thread { resolved: true, comments: vec!["Done".into()] }; 120];
-        pr.threads.push(Thread { resolved: false, comments: vec!["Why?".into(), "Because".into()] });
-    });
-    let mut server = scene.repo.serve();
-    let result = server.call("git_pr_feedback", json!({"pr": 12}));
-    assert_eq!(each(&result["failed_checks"], "name"), ["lint", "expired"]);
-    let tail = |n: usize| result["failed_checks"][n]["log_tail"].as_str().unwrap();
-    assert!(tail(0).ends_with("compiling\nassertion failed\n##[error]Exit code 1."), "{}", tail(0));
-    assert!(tail(1).starts_with("(no log: "));
-    assert_eq!(each(&result["reviews"], "body"), ["Needs a test\u{fffd}[2J"]);
-    assert_eq!(each(&result["threads"], "line"), [121]);
-    assert_eq!(result["threads"][0]["last_reply"]["body"], "Because");
-    let signed = scene.github.requests().into_iter().find(|request| request.path.starts_with("/signed"));
-    assert_eq!(signed.unwrap().token, None);
-
-    scene.edit_pr(|pr| {
-        pr.threads = vec![Thread { resolved: false, comments: vec!["word ".repeat(9000)] }; 150]
-    });
-    assert_contains(
-        server.call("git_pr_feedback", json!({"pr": 12}))["truncated"].as_str().unwrap(),
-        "of 150 shown",
-    );
 }

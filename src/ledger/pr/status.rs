@@ -44,6 +44,7 @@ pub enum PrState {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[expect(clippy::enum_variant_names, reason = "these are GitHub's names")]
 pub enum Review {
     Approved,
     ChangesRequested,
@@ -198,9 +199,17 @@ impl Checks {
     }
 
     pub fn is_failure(state: &str) -> bool {
+        Self::of_one(state).failed > 0
+    }
+
+    pub fn is_pending(state: &str) -> bool {
+        Self::of_one(state).pending > 0
+    }
+
+    fn of_one(state: &str) -> Self {
         let mut one = Self::default();
         one.count(state);
-        one.failed > 0
+        one
     }
 }
 

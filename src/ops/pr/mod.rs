@@ -2,12 +2,14 @@
 
 pub(super) mod feedback;
 pub(super) mod place;
+mod pushes;
 pub(super) mod reader;
 mod refresh;
 pub mod selector;
 mod status;
 mod upstream;
 mod wait;
+mod watch;
 
 pub use self::refresh::refresh;
 use super::AnyTool;

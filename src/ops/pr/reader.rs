@@ -2,22 +2,38 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::upstream;
+use super::upstream::Asker;
 use crate::error::{Code, Error, Result};
+use crate::github::pulls::{Branch, BranchPr};
 use crate::github::reading::Reading;
 use crate::github::{GitHub, concurrently};
 use crate::ledger::pr::{self, Origin, Pr, PrRecord, Via};
-use crate::ledger::pr_key::PrKey;
+use crate::ledger::pr_key::{PrKey, RepoKey};
 use crate::ledger::{self, Entry, Index, Scope, SessionId, SessionRecord};
 use crate::ops::Call;
 
 /// One result for each key: from the API, or from the proxied server when no token gets in.
 pub fn read(call: &Call, github: &GitHub, keys: &[PrKey]) -> Vec<Result<Reading>> {
-    let results: Vec<_> = keys.iter().zip(github.read_prs(keys)).collect();
-    let Some(server) = &call.upstream else { return results.into_iter().map(|(_, read)| read).collect() };
-    concurrently(&results, |(key, direct)| match direct {
-        Err(refusal) if is_refusal(refusal) && key.repo().host() == server.host() => {
-            upstream::read(server.as_ref(), key, &call.cancel).map_err(|failure| Error {
+    or_upstream(call, keys, github.read_prs(keys), PrKey::repo, Asker::pull_request)
+}
+
+/// Like [`read`], for the pull requests of each branch.
+pub fn branch_prs(call: &Call, github: &GitHub, branches: &[Branch]) -> Vec<Result<Vec<BranchPr>>> {
+    or_upstream(call, branches, github.branch_prs(branches), |branch| &branch.base, Asker::branch_prs)
+}
+
+fn or_upstream<'a, Subject: Sync, T: Clone + Send + Sync>(
+    call: &'a Call,
+    subjects: &[Subject],
+    direct: Vec<Result<T>>,
+    repo_of: fn(&Subject) -> &RepoKey,
+    ask: fn(&Asker<'a>, &Subject) -> Result<T>,
+) -> Vec<Result<T>> {
+    let Some(server) = call.upstream.as_deref() else { return direct };
+    let asker = Asker { server, cancel: &call.cancel };
+    concurrently(&Vec::from_iter(subjects.iter().zip(direct)), |(subject, direct)| match direct {
+        Err(refusal) if is_refusal(refusal) && repo_of(subject).host() == server.host() => {
+            ask(&asker, subject).map_err(|failure| Error {
                 message: format!("{}; the proxied server failed too: {}", refusal.message, failure.message),
                 ..refusal.clone()
             })
@@ -30,18 +46,32 @@ fn is_refusal(error: &Error) -> bool {
     matches!(error.code, Code::NotAuthenticated | Code::NotAllowed | Code::NotFound | Code::UnknownHost)
 }
 
-/// Reads one PR, again after each of `pauses` while GitHub has not decided whether it can merge.
-pub fn read_decided(call: &Call, github: &GitHub, key: &PrKey, pauses: &[u64]) -> Result<Reading> {
-    let once = || read(call, github, std::slice::from_ref(key)).remove(0);
-    let mut reading = once()?;
+/// Like [`read`], and again after each of `pauses` where GitHub has not decided on mergeability.
+pub fn read_decided(call: &Call, github: &GitHub, keys: &[PrKey], pauses: &[u64]) -> Vec<Result<Reading>> {
+    let mut results = read(call, github, keys);
     for &pause in pauses {
-        if !reading.is_undecided() {
+        let (undecided, stale): (Vec<PrKey>, Vec<_>) = (keys.iter().cloned().zip(&mut results))
+            .filter(|(_, result)| result.as_ref().is_ok_and(Reading::is_undecided))
+            .unzip();
+        if undecided.is_empty() || github.clock.pause(pause).is_err() {
             break;
         }
-        github.clock.pause(pause)?;
-        reading = once().unwrap_or(reading);
+        let fresh = stale.into_iter().zip(read(call, github, &undecided));
+        fresh.filter(|(_, new)| new.is_ok()).for_each(|(old, new)| *old = new);
     }
-    Ok(reading)
+    results
+}
+
+/// Adds the last known status. A PR on a host that may not be asked is still recorded.
+pub fn explained(call: &Call, key: &PrKey, error: Error) -> Error {
+    if error.code == Code::UnknownHost {
+        let record = PrRecord::new(key.clone(), Origin::Referenced, call.via());
+        return call.record(vec![Entry::Pr(record.into())]).err().unwrap_or(error);
+    }
+    match session_prs(call).iter().find(|pr| pr.has_key(key) && pr.status.is_some()) {
+        Some(pr) => Error { message: format!("{}. Last known: {pr}", error.message), ..error },
+        None => error,
+    }
 }
 
 pub fn record_of(asked: &PrKey, reading: &Reading, via: Via) -> PrRecord {

@@ -30,7 +30,7 @@ pub fn refresh(call: &Call, scope: &Scope) -> Result<Vec<String>> {
     let mut failures: Vec<(String, Error)> = Vec::new();
     let mut discovered: BTreeMap<PrKey, &SessionId> = BTreeMap::new();
     let mut keys: BTreeSet<PrKey> = known.iter().filter(|pr| pr.is_open()).map(|pr| pr.key.clone()).collect();
-    for (tracked, found) in prs_of_branches(&github, &worktrees) {
+    for (tracked, found) in prs_of_branches(call, &github, &worktrees) {
         match found {
             Ok(Some(key)) if !known.iter().any(|pr| pr.key == key) => {
                 let holder =
@@ -61,6 +61,7 @@ pub fn refresh(call: &Call, scope: &Scope) -> Result<Vec<String>> {
 
 /// A branch's name gets reused, so a PR that has ended counts only at the branch's very tip.
 fn prs_of_branches<'a>(
+    call: &Call,
     github: &GitHub,
     worktrees: &'a [Tracked],
 ) -> Vec<(&'a Tracked, Result<Option<PrKey>>)> {
@@ -81,7 +82,7 @@ fn prs_of_branches<'a>(
             branches.push(branch);
         }
     }
-    let answers = owners.into_iter().zip(&branches).zip(github.branch_prs(&branches));
+    let answers = owners.into_iter().zip(&branches).zip(reader::branch_prs(call, github, &branches));
     answers
         .map(|(((tracked, repository), branch), prs)| {
             let tip = || repository.find_commit(&format!("refs/heads/{}", branch.name)).ok().flatten();

@@ -3,12 +3,14 @@
 use url::Url;
 
 use super::place::Place;
+use super::reader;
 use crate::error::{Code, Error, Result};
 use crate::github::pulls::Branch;
 use crate::ledger::pr_key::{PrKey, RepoKey};
+use crate::ops::Call;
 use crate::text;
 
-pub fn resolve(place: &Place, typed: &str) -> Result<PrKey> {
+pub fn resolve(call: &Call, place: &Place, typed: &str) -> Result<PrKey> {
     let wrong = || {
         Error::invalid(
             format!("{:?} does not name a pull request", text::shorten(typed, 120)),
@@ -29,7 +31,7 @@ pub fn resolve(place: &Place, typed: &str) -> Result<PrKey> {
     }
     match place.parse_repo(repo).filter(|_| is_number(number)) {
         Some(repo) => numbered(repo, number).ok_or_else(wrong),
-        None => of_branch(place, typed),
+        None => of_branch(call, place, typed),
     }
 }
 
@@ -51,7 +53,7 @@ pub fn from_url(typed: &str) -> Option<PrKey> {
 }
 
 /// Its open PR, else its newest. `owner:branch` is a branch in that owner's fork.
-fn of_branch(place: &Place, typed: &str) -> Result<PrKey> {
+fn of_branch(call: &Call, place: &Place, typed: &str) -> Result<PrKey> {
     let branch = match typed.split_once(':') {
         Some((owner, name)) => {
             let base = place.repo()?;
@@ -61,7 +63,7 @@ fn of_branch(place: &Place, typed: &str) -> Result<PrKey> {
     };
     let in_base = branch.fork.as_ref().map(|_| Branch { fork: None, ..branch.clone() });
     let places: Vec<Branch> = [branch].into_iter().chain(in_base.filter(|_| !typed.contains(':'))).collect();
-    let found = place.github.branch_prs(&places).into_iter().collect::<Result<Vec<_>>>()?;
+    let found = reader::branch_prs(call, &place.github, &places).into_iter().collect::<Result<Vec<_>>>()?;
     found.into_iter().flatten().min_by_key(|pr| !pr.is_open).map(|pr| pr.key).ok_or_else(|| {
         Error::new(
             Code::NotFound,

@@ -7,11 +7,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::place::{self, Place};
-use super::wait::{self, Outcome, Wait, Watch};
+use super::pushes::Pushes;
+use super::wait::Waiter;
+use super::watch::{Outcome, Wait, Watch};
 use super::{reader, selector};
 use crate::error::{Code, Error, Result};
 use crate::ledger::Entry;
-use crate::ledger::pr::{Blocker, Origin, Pr, PrRecord};
+use crate::ledger::pr::{Blocker, Pr, PrRecord};
 use crate::ledger::pr_key::PrKey;
 use crate::ops::{Call, Effect, Name, NumberOrText, Reach, Tool};
 use crate::text;
@@ -64,7 +66,7 @@ fn run(call: &Call, input: Input) -> Result<Output> {
     let limit = place::time_limit(call, input.timeout, 300)?.filter(|_| input.wait.is_some());
     let place = Place::open(call, input.repo.as_deref(), limit)?;
     let pin = input.expected_head.map(|typed| place::commit_id(typed.as_str(), None)).transpose()?;
-    let named = input.pr.map(|typed| selector::resolve(&place, typed.as_str())).transpose()?;
+    let named = input.pr.map(|typed| selector::resolve(call, &place, typed.as_str())).transpose()?;
     let known = if named.is_some() { Vec::new() } else { reader::session_prs(call) };
     let mut watches: Vec<Watch> = match (&named, pin) {
         (Some(key), pin) => vec![Watch::new(key.clone(), pin)],
@@ -85,17 +87,20 @@ fn run(call: &Call, input: Input) -> Result<Output> {
         call.record(records.map(|record| Entry::Pr(record.into())).collect())
     };
 
-    let waited =
-        input.wait.map(|wait| wait::run(call, &place, wait, &mut watches, |first| record(first, false)));
+    let pushes = Pushes::gather(call, &place);
+    let waiter = |wait| Waiter { call, github: &place.github, pushes: &pushes, wait };
+    let waited = input.wait.map(|wait| waiter(wait).run(&mut watches, |first| record(first, false)));
     if waited.is_none() {
-        look(call, &place, &mut watches, named.is_some());
+        let keys: Vec<PrKey> = watches.iter().map(|watch| watch.asked.clone()).collect();
+        let results = reader::read_decided(call, &place.github, &keys, &[1, 2]);
+        watches.iter_mut().zip(results).for_each(|(watch, result)| watch.take(result, &pushes));
     }
     record(&watches, waited.is_some())?;
     call.cancel.check()?;
     if let (Some(key), Some(error)) = (&named, watches.first().and_then(|watch| watch.error.clone()))
         && !matches!(waited, Some(Ok(false)))
     {
-        return Err(explained(call, key, error));
+        return Err(reader::explained(call, key, error));
     }
     let timed_out = match waited {
         // Already among the errors of the PRs that it befell.
@@ -103,29 +108,6 @@ fn run(call: &Call, input: Input) -> Result<Output> {
         waited => waited.transpose()?.map(|ended| !ended),
     };
     Ok(report(call, &watches, input.wait, timed_out))
-}
-
-fn look(call: &Call, place: &Place, watches: &mut [Watch], named: bool) {
-    if let ([watch], true) = (&mut *watches, named) {
-        let result = reader::read_decided(call, &place.github, &watch.asked, &[1, 2]);
-        return watch.take(result, |reading| wait::last_pushed(call, place, reading));
-    }
-    let keys: Vec<PrKey> = watches.iter().map(|watch| watch.asked.clone()).collect();
-    for (watch, result) in watches.iter_mut().zip(reader::read(call, &place.github, &keys)) {
-        watch.take(result, |_| None);
-    }
-}
-
-/// Adds the last known status. A PR on a host that may not be asked is still recorded.
-fn explained(call: &Call, key: &PrKey, error: Error) -> Error {
-    if error.code == Code::UnknownHost {
-        let record = PrRecord::new(key.clone(), Origin::Referenced, call.via());
-        return call.record(vec![Entry::Pr(record.into())]).err().unwrap_or(error);
-    }
-    match reader::session_prs(call).iter().find(|pr| pr.has_key(key) && pr.status.is_some()) {
-        Some(pr) => Error { message: format!("{}. Last known: {pr}", error.message), ..error },
-        None => error,
-    }
 }
 
 fn report(call: &Call, watches: &[Watch], wait: Option<Wait>, timed_out: Option<bool>) -> Output {

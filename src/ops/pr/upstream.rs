@@ -1,4 +1,7 @@
-//! Reads a pull request through the proxied GitHub MCP server, which knows no review decision.
+//! Reads pull requests through the proxied GitHub MCP server, which knows no review decision.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -7,9 +10,10 @@ use serde_json::{Value, json};
 use super::selector;
 use crate::error::{Code, Error, Result};
 use crate::github::Check;
+use crate::github::pulls::{Branch, BranchPr};
 use crate::github::reading::{Reading, word};
 use crate::ledger::pr::{MergeState, PrState, PrStatus, Source};
-use crate::ledger::pr_key::PrKey;
+use crate::ledger::pr_key::{PrKey, RepoKey};
 use crate::ops::Upstream;
 use crate::system::Cancel;
 
@@ -17,6 +21,7 @@ const PAGES: usize = 10;
 
 #[derive(Deserialize)]
 struct PullRequest {
+    number: u64,
     state: PrState,
     title: Option<String>,
     draft: Option<bool>,
@@ -49,6 +54,7 @@ struct Checks {
 /// A check run, or a legacy status.
 #[derive(Deserialize)]
 struct Reported {
+    id: Option<u64>,
     #[serde(alias = "context")]
     name: String,
     #[serde(alias = "state")]
@@ -58,77 +64,97 @@ struct Reported {
     html_url: Option<String>,
 }
 
-struct Asker<'a> {
-    server: &'a dyn Upstream,
-    key: &'a PrKey,
-    cancel: &'a Cancel,
-}
-
-pub fn read(server: &dyn Upstream, key: &PrKey, cancel: &Cancel) -> Result<Reading> {
-    let asker = Asker { server, key, cancel };
-    let observed_at = jiff::Timestamp::now();
-    let pr: PullRequest = asker.read("get", 1).or_else(|error| {
-        // The archived npm server has only this tool.
-        asker.call("get_pull_request", json!({"pull_number": key.number()})).map_err(|_| error)
-    })?;
-    let state = if pr.merged == Some(true) || pr.merged_at.is_some() { PrState::Merged } else { pr.state };
-    let merge_state = pr.mergeable_state.as_deref().and_then(word);
-    let moved = pr.html_url.as_deref().and_then(selector::from_url);
-    let reading = Reading {
-        key: moved.filter(|moved| moved.repo().host() == server.host()).unwrap_or_else(|| key.clone()),
-        title: pr.title.unwrap_or_default(),
-        branch: pr.head.name,
-        head_repo: pr.head.repo["full_name"].as_str().map(str::to_lowercase),
-        base: pr.base.name,
-        commits: Vec::from_iter(pr.head.sha.clone()),
-        status: PrStatus {
-            draft: pr.draft,
-            mergeable: merge_state.map(|verdict| verdict != MergeState::Dirty),
-            merge_state,
-            head_sha: pr.head.sha,
-            observed_at,
-            ..PrStatus::new(state, Source::Mcp)
-        },
-        failed_checks: Vec::new(),
-    };
-    // Statuses leave out GitHub Actions, so they never count without the check runs.
-    let both = || Some([asker.checks("get_check_runs")?, asker.checks("get_status")?].concat());
-    Ok(if state == PrState::Open { reading.with_checks(both()) } else { reading })
+pub struct Asker<'a> {
+    pub server: &'a dyn Upstream,
+    pub cancel: &'a Cancel,
 }
 
 impl Asker<'_> {
+    pub fn pull_request(&self, key: &PrKey) -> Result<Reading> {
+        let observed_at = jiff::Timestamp::now();
+        let pr: PullRequest = self.read(key, "get", 1).or_else(|error| {
+            // The archived npm server has only this tool.
+            self.call(key.repo(), "get_pull_request", json!({"pull_number": key.number()})).map_err(|_| error)
+        })?;
+        let merged = pr.merged == Some(true) || pr.merged_at.is_some();
+        let state = if merged { PrState::Merged } else { pr.state };
+        let merge_state = pr.mergeable_state.as_deref().and_then(word);
+        let moved = pr.html_url.as_deref().and_then(selector::from_url);
+        let reading = Reading {
+            key: moved
+                .filter(|moved| moved.repo().host() == self.server.host())
+                .unwrap_or_else(|| key.clone()),
+            title: pr.title.unwrap_or_default(),
+            branch: pr.head.name,
+            head_repo: pr.head.repo["full_name"].as_str().map(str::to_lowercase),
+            base: pr.base.name,
+            commits: Vec::from_iter(pr.head.sha.clone()),
+            status: PrStatus {
+                draft: pr.draft,
+                mergeable: merge_state.map(|verdict| verdict != MergeState::Dirty),
+                merge_state,
+                head_sha: pr.head.sha,
+                observed_at,
+                ..PrStatus::new(state, Source::Mcp)
+            },
+            failed_checks: Vec::new(),
+            objections_are_older: false,
+        };
+        // Statuses leave out GitHub Actions, so they never count without the check runs.
+        let both = || Some([self.checks(key, "get_check_runs")?, self.checks(key, "get_status")?].concat());
+        Ok(if state == PrState::Open { reading.with_checks(both()) } else { reading })
+    }
+
+    /// Open ones first, then newest first.
+    pub fn branch_prs(&self, branch: &Branch) -> Result<Vec<BranchPr>> {
+        let head = format!("{}:{}", branch.fork.as_ref().unwrap_or(&branch.base).owner(), branch.name);
+        let mut listed: Vec<PullRequest> =
+            self.call(&branch.base, "list_pull_requests", json!({"head": head, "state": "all"}))?;
+        listed.retain(|pr| pr.head.name == branch.name);
+        listed.sort_by_key(|pr| pr.state != PrState::Open);
+        let found = |pr: PullRequest| {
+            let (key, is_open) = (branch.base.pr(pr.number)?, pr.state == PrState::Open);
+            Some(BranchPr { key, is_open, head_sha: pr.head.sha?, base: pr.base.name })
+        };
+        Ok(listed.into_iter().filter_map(found).collect())
+    }
+
     /// `None` unless all of them could be had.
-    fn checks(&self, method: &str) -> Option<Vec<Check>> {
+    fn checks(&self, key: &PrKey, method: &str) -> Option<Vec<Check>> {
         let mut all = Vec::new();
-        for page in 1..=PAGES {
-            let Checks { total_count, items } = self.read(method, page).ok()?;
-            all.extend(items.into_iter().flatten().map(|one| {
-                let state = one.conclusion.filter(|conclusion| !conclusion.is_empty()).unwrap_or(one.status);
-                Check { name: one.name, state, url: one.html_url, job_id: None }
-            }));
+        // `get_status` takes no page, and would repeat itself.
+        for page in 1..=if method == "get_status" { 1 } else { PAGES } {
+            let Checks { total_count, items } = self.read(key, method, page).ok()?;
+            all.extend(items.into_iter().flatten());
             if all.len() >= total_count {
-                return Some(all);
-            }
-            // `get_status` takes no page, and would repeat itself.
-            if method == "get_status" {
-                break;
+                return Some(current(all));
             }
         }
         None
     }
 
-    fn read<T: DeserializeOwned>(&self, method: &str, page: usize) -> Result<T> {
-        let arguments =
-            json!({"method": method, "pullNumber": self.key.number(), "page": page, "perPage": 100});
-        self.call("pull_request_read", arguments)
+    fn read<T: DeserializeOwned>(&self, key: &PrKey, method: &str, page: usize) -> Result<T> {
+        let arguments = json!({"method": method, "pullNumber": key.number(), "page": page, "perPage": 100});
+        self.call(key.repo(), "pull_request_read", arguments)
     }
 
-    fn call<T: DeserializeOwned>(&self, tool: &str, mut arguments: Value) -> Result<T> {
-        arguments["owner"] = self.key.repo().owner().into();
-        arguments["repo"] = self.key.repo().name().into();
+    fn call<T: DeserializeOwned>(&self, repo: &RepoKey, tool: &str, mut arguments: Value) -> Result<T> {
+        arguments["owner"] = repo.owner().into();
+        arguments["repo"] = repo.name().into();
         // A login prompt comes as a success, too.
         serde_json::from_str(&self.server.call_tool(tool, arguments, self.cancel)?).map_err(|_| {
             Error::new(Code::UpstreamFailed, format!("{tool} gave no pull request"), "log in to that server")
         })
     }
+}
+
+/// The server names no workflow, so namesakes all count, unless one was cancelled before another.
+fn current(mut reported: Vec<Reported>) -> Vec<Check> {
+    reported.sort_by_key(|one| Reverse(one.id));
+    let mut names = HashSet::new();
+    let checks = reported.into_iter().map(|one| {
+        let state = one.conclusion.filter(|conclusion| !conclusion.is_empty()).unwrap_or(one.status);
+        Check { name: one.name, state, url: one.html_url, job_id: None }
+    });
+    checks.filter(|check| names.insert(check.name.clone()) || !check.is_cancelled()).collect()
 }

@@ -54,8 +54,10 @@ pub struct Output {
 
 fn run(call: &Call, input: Input) -> Result<Output> {
     let place = Place::open(call, input.repo.as_deref(), None)?;
-    let asked = selector::resolve(&place, input.pr_number.as_str())?;
-    let reading = reader::read_decided(call, &place.github, &asked, &[1, 2, 4, 8])?;
+    let asked = selector::resolve(call, &place, input.pr_number.as_str())?;
+    let reading = reader::read_decided(call, &place.github, std::slice::from_ref(&asked), &[1, 2, 4, 8])
+        .remove(0)
+        .map_err(|error| reader::explained(call, &asked, error))?;
     let checked = reader::record_of(&asked, &reading, call.via());
     call.record(vec![Entry::Pr(checked.clone().into())])?;
     let head = clean_head(&reading)?;

@@ -1,8 +1,10 @@
 //! Answers each of worktally's GraphQL operations, which it knows by name.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
-use super::{Check, Pr, Reply, Repository, Request, World, sha};
+use super::{Check, Forbidden, Pr, Reply, Repository, Request, World, sha};
 
 const PAGE: usize = 100;
 
@@ -38,10 +40,26 @@ pub fn answer(world: &mut World, request: &Request) -> Reply {
             }
         };
     }
+    let query = request.json()["query"].take();
+    let mut words: HashSet<&str> = query.as_str().unwrap().split(|c: char| !c.is_alphanumeric()).collect();
+    words.insert("__typename");
+    keep_only(&mut data, &words);
     Reply::json(
         200,
         if errors.is_empty() { json!({"data": data}) } else { json!({"data": data, "errors": errors}) },
     )
+}
+
+/// Drops the fields that a query never mentions, so that nothing can come to rely on them.
+fn keep_only(data: &mut Value, words: &HashSet<&str>) {
+    match data {
+        Value::Array(items) => items.iter_mut().for_each(|item| keep_only(item, words)),
+        Value::Object(fields) => {
+            fields.retain(|name, _| words.contains(name.as_str()));
+            fields.values_mut().for_each(|field| keep_only(field, words));
+        }
+        _ => {}
+    }
 }
 
 fn read(
@@ -63,19 +81,15 @@ fn read(
             json!({"nameWithOwner": name, "pullRequest": null})
         }
         ("PrStatus", Some(pr)) => {
-            if pr.checks_forbidden {
-                let path = json!([
-                    "pullRequest",
-                    "head",
-                    "nodes",
-                    0,
-                    "commit",
-                    "statusCheckRollup",
-                    "contexts",
-                    "nodes",
-                    0
-                ]);
-                fail("FORBIDDEN", "Resource not accessible by personal access token", path);
+            if let Some(forbidden) = pr.forbidden {
+                let below = match forbidden {
+                    Forbidden::TheList => "",
+                    Forbidden::EachCheck => " nodes 0",
+                    Forbidden::Workflows => " nodes 0 checkSuite workflowRun",
+                };
+                let path = format!("pullRequest head nodes 0 commit statusCheckRollup contexts{below}");
+                let steps = path.split(' ').map(|step| if step == "0" { json!(0) } else { json!(step) });
+                fail("FORBIDDEN", "Resource not accessible by personal access token", steps.collect());
             }
             json!({"nameWithOwner": name, "pullRequest": status(name, number, pr)})
         }
@@ -125,7 +139,10 @@ fn mutate(world: &mut World, operation: &str, variables: &Value, token: &str) ->
     } else {
         operation[..1].to_lowercase() + &operation[1..]
     };
-    let refuse = |kind: &str, message: &str| json!({"data": {&field: null}, "errors": [{"type": kind, "message": message, "path": [field]}]});
+    let refuse = |kind: &str, message: &str| {
+        let error = json!({"type": kind, "message": message, "path": [field]});
+        json!({"data": {&field: null}, "errors": [error]})
+    };
     let input = &variables["input"];
     let id = variables["id"].as_str().or(input["repositoryId"].as_str()).unwrap();
     let (name, number) = id.split_once('#').map_or((id, 0), |(name, number)| (name, number.parse().unwrap()));
@@ -156,6 +173,9 @@ fn mutate(world: &mut World, operation: &str, variables: &Value, token: &str) ->
                 return refuse("UNPROCESSABLE", "Head sha can't be blank, Head ref must be a branch");
             }
             let prs = &mut world.repo(&name).prs;
+            if prs.values().any(|pr| pr.state == "OPEN" && pr.branch == branch && pr.fork == fork) {
+                return refuse("UNPROCESSABLE", &format!("A pull request already exists for {head}."));
+            }
             let number = prs.keys().last().map_or(1, |last| last + 1);
             let (title, body, base) =
                 (text(&input["title"]), text(&input["body"]), text(&input["baseRefName"]));
@@ -184,39 +204,57 @@ fn status(repo: &str, number: u64, pr: &Pr) -> Value {
     status["reviewThreads"] = nodes(threads.map(|thread| json!({"isResolved": thread.resolved})));
     status["recent"] =
         nodes(pr.earlier_commits.iter().chain([&pr.head]).map(|oid| json!({"commit": {"oid": oid}})));
+    let last = if pr.commits_lag { &Pr::new(1) } else { pr };
     status["head"] =
-        nodes([json!({"commit": {"oid": pr.head, "statusCheckRollup": rollup(pr, &Value::Null)}})]);
+        nodes([json!({"commit": {"oid": last.head, "statusCheckRollup": rollup(last, &Value::Null)}})]);
+    status["latestOpinionatedReviews"] = reviews(pr);
     status
 }
 
 fn rollup(pr: &Pr, after: &Value) -> Option<Value> {
-    let context = |Check { id, name, state, event }: &Check| {
-        let url = format!("https://ci.example/{id}");
-        let done = !["QUEUED", "IN_PROGRESS", "WAITING", "PENDING", "REQUESTED"].contains(state);
-        match event {
-            _ if pr.checks_forbidden => Value::Null,
-            None => json!({"__typename": "StatusContext", "context": name, "state": state, "targetUrl": url}),
-            Some(event) => {
-                json!({"__typename": "CheckRun", "databaseId": id, "name": name, "detailsUrl": url,
-                "status": if done { "COMPLETED" } else { state }, "conclusion": done.then_some(state),
-                "checkSuite": {"workflowRun": {"event": event, "workflow": {"id": "ci"}}}})
-            }
-        }
+    let context = |check @ Check { id, name, state, event, run }: &Check| {
+        let (url, done) = (format!("https://ci.example/{id}"), check.is_done());
+        let Some(started_by) = event else {
+            return json!({"__typename": "StatusContext", "context": name, "state": state, "targetUrl": url});
+        };
+        let mut siblings = pr.checks.iter().filter(|other| (other.event, other.run) == (*event, *run));
+        let running = pr.jobs_to_come || !siblings.all(Check::is_done);
+        let workflow_run = json!({"event": started_by, "workflow": {"id": "ci"}});
+        let suite = json!({
+            "id": format!("{started_by}-{run}"), "status": if running { "IN_PROGRESS" } else { "COMPLETED" },
+            "workflowRun": pr.forbidden.is_none().then_some(workflow_run),
+        });
+        json!({
+            "__typename": "CheckRun", "databaseId": id, "name": name, "detailsUrl": url, "checkSuite": suite,
+            "status": if done { "COMPLETED" } else { state }, "conclusion": done.then_some(state),
+        })
     };
-    (!pr.checks.is_empty()).then(|| json!({"contexts": page(pr.checks.iter().map(context).collect(), after)}))
+    let contexts = match pr.forbidden {
+        Some(Forbidden::TheList) => Vec::new(),
+        Some(Forbidden::EachCheck) => vec![Value::Null; pr.checks.len()],
+        _ => pr.checks.iter().map(context).collect(),
+    };
+    (!contexts.is_empty()).then(|| json!({"contexts": page(contexts, after)}))
+}
+
+fn reviews(pr: &Pr) -> Value {
+    nodes(pr.reviews.iter().map(|(state, body, commit)| {
+        let url = "https://github.com/review";
+        json!({"author": null, "body": body, "url": url, "state": state, "commit": {"oid": commit}})
+    }))
 }
 
 fn feedback(pr: &Pr, after: &Value) -> Value {
-    let posted = |body: &str, id: String| json!({"author": {"login": "reviewer"}, "body": body, "url": format!("https://github.com/comment/{id}")});
+    let posted = |body: &str, id: String| {
+        let author = json!({"__typename": "User", "login": "reviewer"});
+        json!({"author": author, "body": body, "url": format!("https://github.com/comment/{id}")})
+    };
     let threads = pr.threads.iter().enumerate().map(|(n, thread)| {
         let comment = |place: usize| nodes([posted(&thread.comments[place], format!("{n}-{place}"))]);
         json!({"isResolved": thread.resolved, "isOutdated": false, "path": "src/lib.rs", "line": n + 1,
             "originalLine": 1, "opening": comment(0), "latest": comment(thread.comments.len() - 1)})
     });
-    let reviews = pr.reviews.iter().map(|(state, body)| {
-        json!({"author": null, "body": body, "url": "https://github.com/review", "state": state})
-    });
-    json!({"latestOpinionatedReviews": nodes(reviews), "reviewThreads": page(threads.collect(), after)})
+    json!({"latestOpinionatedReviews": reviews(pr), "reviewThreads": page(threads.collect(), after)})
 }
 
 fn nodes(items: impl IntoIterator<Item = Value>) -> Value {

@@ -1,7 +1,8 @@
 //! A GitHub on loopback, with state that tests edit and faults that they script.
 //!
-//! `tests/github/conformance.mjs` holds its traffic to GitHub's published schemas.
+//! `tests/github/conformance/run` holds its traffic to GitHub's published schemas.
 
+mod company;
 mod graphql;
 mod rest;
 mod wire;
@@ -14,8 +15,9 @@ use std::sync::{Arc, Barrier, Mutex};
 
 use serde_json::json;
 
+pub use self::company::Company;
 pub use self::wire::{Reply, Request};
-pub use self::world::{Check, Issue, Job, Pr, Repository, Run, Thread, World, sha};
+pub use self::world::{Check, Forbidden, Issue, Job, Pr, Repository, Run, Thread, World, sha};
 use super::Sandbox;
 
 pub const TOKEN: &str = "token-of-the-test";
@@ -109,7 +111,7 @@ impl FakeGitHub {
     }
 
     /// Serves the one request of a connection.
-    pub fn answer(&self, mut stream: impl Read + Write) {
+    fn answer(&self, mut stream: impl Read + Write) {
         let Some(request) = Request::read(&mut stream) else { return };
         let twist = {
             let State { requests, twists, .. } = &mut *self.state.lock().unwrap();
@@ -117,6 +119,7 @@ impl FakeGitHub {
             let next = twists.iter().position(|(name, _)| request.name().ends_with(name));
             next.and_then(|next| twists.remove(next)).map_or(Twist::Nothing, |(_, twist)| twist)
         };
+        std::thread::sleep(self.world(|world| world.latency));
         match twist {
             Twist::Nothing => {}
             Twist::Change(change) => self.world(change),

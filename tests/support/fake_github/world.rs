@@ -1,6 +1,7 @@
 //! What the fake GitHub holds. Words such as states are spelt as its API spells them.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use crate::support::Repo;
 
@@ -9,6 +10,8 @@ pub struct World {
     /// By `owner/repo`.
     pub repos: BTreeMap<String, Repository>,
     pub expired: Vec<String>,
+    /// How long each answer takes.
+    pub latency: Duration,
     renamed: BTreeMap<String, String>,
     pub(super) storage: String,
 }
@@ -49,11 +52,22 @@ pub struct Pr {
     pub earlier_commits: Vec<String>,
     pub labels: Vec<&'static str>,
     pub checks: Vec<Check>,
-    /// As for a fine-grained token without the permission.
-    pub checks_forbidden: bool,
+    /// Its workflow goes on, although every job so far may have ended.
+    pub jobs_to_come: bool,
+    /// The part of its checks that a fine-grained token may not read.
+    pub forbidden: Option<Forbidden>,
+    /// Its list of commits still ends with an older head, which passed.
+    pub commits_lag: bool,
     pub threads: Vec<Thread>,
-    /// State and text.
-    pub reviews: Vec<(&'static str, &'static str)>,
+    /// State, text, and the commit that was reviewed.
+    pub reviews: Vec<(&'static str, &'static str, String)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Forbidden {
+    EachCheck,
+    TheList,
+    Workflows,
 }
 
 #[derive(Clone)]
@@ -63,6 +77,8 @@ pub struct Check {
     pub state: &'static str,
     /// What started its workflow; none for a legacy status.
     pub event: Option<&'static str>,
+    /// Which run of that workflow for that event.
+    pub run: u64,
 }
 
 #[derive(Clone)]
@@ -144,7 +160,9 @@ impl Pr {
             earlier_commits: Vec::new(),
             labels: Vec::new(),
             checks: vec![Check::new(1, "test", "SUCCESS")],
-            checks_forbidden: false,
+            jobs_to_come: false,
+            forbidden: None,
+            commits_lag: false,
             threads: Vec::new(),
             reviews: Vec::new(),
         }
@@ -157,6 +175,10 @@ impl Pr {
 
 impl Check {
     pub fn new(id: u64, name: &str, state: &'static str) -> Self {
-        Self { id, name: name.to_owned(), state, event: Some("pull_request") }
+        Self { id, name: name.to_owned(), state, event: Some("pull_request"), run: 1 }
+    }
+
+    pub(super) fn is_done(&self) -> bool {
+        !["QUEUED", "IN_PROGRESS", "WAITING", "PENDING", "REQUESTED"].contains(&self.state)
     }
 }

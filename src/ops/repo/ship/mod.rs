@@ -139,7 +139,7 @@ impl Shipment<'_> {
         let Some(message) = given(&self.input.message).or(given(&self.input.title)) else {
             return Err(Error::invalid("there are changes, but no commit message", "pass `message`"));
         };
-        if !ship::commit_all(&self.repository, message)? {
+        if !ship::commit_all(&self.repository, message, &self.call.cancel)? {
             return Ok(NOTHING.to_owned());
         }
         let commit = self.repository.find_commit("HEAD")?.unwrap_or_default();

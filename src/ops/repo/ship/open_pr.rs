@@ -5,28 +5,35 @@ use crate::error::{Code, Error, Result};
 use crate::git::remote;
 use crate::git::ship::{self, Message};
 use crate::github::pulls::{Branch, NewPr, Repo};
-use crate::ledger::pr::{Origin, PrRecord};
+use crate::ledger::pr::{Blocker, Origin, PrRecord};
 use crate::ledger::pr_key::PrKey;
 use crate::ops::pr::reader;
+
+/// What GitHub says of a branch that it lacks, or that has nothing to merge.
+const UNPUSHED: &[&str] = &["Head ref must be a branch", "No commits between"];
 
 impl Shipment<'_> {
     pub(super) fn open_pr(&mut self) -> Result<String> {
         let branch = self.place.branch(&self.branch()?)?;
         let chosen = self.chosen_base(&branch)?;
         if let Some(key) = self.place.github.open_pr_of(&branch, chosen.as_deref())? {
-            self.keep(PrRecord::new(key.clone(), Origin::Referenced, self.call.via()))?;
-            return Ok(format!("{} was already open", key.url()));
+            return self.refer_to(key);
         }
         let repo = self.place.github.repo(&branch.base)?;
         let new = self.compose(&branch, chosen, &repo)?;
-        let created = self.place.github.create_pr(&repo, &branch, &new).map_err(|error| {
-            if error.message.contains("Head ref must be a branch")
-                || error.message.contains("No commits between")
-            {
-                return error.with_hint("commit and push the branch first: use the action commit_push_pr");
+        let created = match self.place.github.create_pr(&repo, &branch, &new) {
+            Ok(created) => created,
+            // Someone else was quicker.
+            Err(error) if error.message.contains("already exists") => {
+                return self.refer_to(self.place.github.open_pr_of(&branch, Some(&new.base))?.ok_or(error)?);
             }
-            error
-        })?;
+            Err(error) if UNPUSHED.iter().any(|words| error.message.contains(words)) => {
+                return Err(
+                    error.with_hint("commit and push the branch first: use the action commit_push_pr")
+                );
+            }
+            Err(error) => return Err(error),
+        };
         let caveat = created.caveat().map(|caveat| format!(" ({caveat})")).unwrap_or_default();
         let detail =
             format!("opened {} into {} as {}{caveat}", created.value.url(), new.base, created.account);
@@ -42,13 +49,23 @@ impl Shipment<'_> {
         Ok(detail)
     }
 
+    fn refer_to(&mut self, key: PrKey) -> Result<String> {
+        let detail = format!("{} was already open", key.url());
+        self.keep(PrRecord::new(key, Origin::Referenced, self.call.via())).map(|()| detail)
+    }
+
     /// Records the PR before reading it, so that a failed read cannot lose it.
     fn keep(&mut self, record: PrRecord) -> Result<()> {
         let key: PrKey = record.key.clone();
         self.output.pr = Some(reader::keep(self.call, record)?);
         if let Ok(reading) = self.place.github.read_pr(&key) {
             let status = PrRecord { refresh: true, ..reader::record_of(&key, &reading, self.call.via()) };
-            self.output.pr = Some(reader::keep(self.call, status)?);
+            let mut pr = reader::keep(self.call, status)?;
+            // GitHub has yet to notice the push, or there are commits that were not pushed.
+            if reading.status.head_sha != self.repository.find_commit("HEAD")? {
+                pr.block(Blocker::OtherHead);
+            }
+            self.output.pr = Some(pr);
         }
         Ok(())
     }

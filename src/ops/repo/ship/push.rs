@@ -3,10 +3,11 @@
 use url::Url;
 
 use super::Shipment;
-use crate::accounts::is_loopback;
+use crate::accounts::{Account, is_private};
 use crate::error::{Code, Error, Result};
 use crate::git::remote::{self, Remote};
-use crate::git::ship::{self, Pushed};
+use crate::git::ship::{Push, Pushed};
+use crate::github::ANSWER_LOST;
 use crate::text;
 
 impl Shipment<'_> {
@@ -17,16 +18,25 @@ impl Shipment<'_> {
         }
         let remote = self.push_target(&branch)?;
         let tracked = remote::tracked(&self.repository, &branch)?;
-        let (target, set_upstream) = ((&remote, branch.as_str()), tracked.is_none());
-        let pushed = match ship::push(&self.repository, target, set_upstream, None, &self.call.cancel)? {
-            Pushed::Refused(refusal) => self.push_with_accounts(target, set_upstream, refusal)?,
-            pushed => pushed,
+        let push = Push {
+            repository: &self.repository,
+            remote: &remote,
+            branch: &branch,
+            set_upstream: tracked.is_none(),
+            token: None,
+            cancel: &self.call.cancel,
+        };
+        let (pushed, account) = match push.send()? {
+            Pushed::Refused(refusal) => self.push_with_accounts(push, refusal)?,
+            pushed => (pushed, None),
         };
         let mut detail = match pushed {
             Pushed::UpToDate => format!("{}/{branch} was up to date", remote.name),
             _ => format!("pushed to {}/{branch}", remote.name),
         };
+        self.output.account = account.map(|account| account.to_string());
         detail.extend(self.output.account.iter().map(|account| format!(" as {account}")));
+        detail.extend(matches!(pushed, Pushed::AnswerLost).then(|| format!(" ({ANSWER_LOST})")));
         let elsewhere = tracked.filter(|(_, name)| *name != branch);
         detail.extend(elsewhere.map(|(remote, name)| format!(" (its upstream stays {remote}/{name})")));
         Ok(detail)
@@ -44,33 +54,20 @@ impl Shipment<'_> {
         })
     }
 
-    fn push_with_accounts(
-        &mut self,
-        target: (&Remote, &str),
-        set_upstream: bool,
-        first: Error,
-    ) -> Result<Pushed> {
-        let accounts = &self.place.github.accounts;
+    fn push_with_accounts(&self, push: Push<'_>, first: Error) -> Result<(Pushed, Option<Account>)> {
         // Judged by where git really connects, not by the name that `insteadOf` rewrote.
-        let private = |url: &Url| url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url));
-        let server = Url::parse(&target.0.push_url).ok().filter(private);
-        let repo = remote::repo_of_url(&target.0.push_url).filter(|repo| accounts.is_known(repo.host()));
+        let (accounts, url) = (&self.place.github.accounts, &push.remote.push_url);
+        let server = Url::parse(url).ok().filter(is_private);
+        let repo = remote::repo_of_url(url).filter(|repo| accounts.is_known(repo.host()));
         let (Some(server), Some(repo)) = (server, repo) else { return Err(first) };
         let (mut tried, mut refusal) = (Vec::new(), first);
         for account in accounts.candidates(&repo)? {
             let Some(token) = accounts.token(repo.host(), &account) else { continue };
-            match ship::push(
-                &self.repository,
-                target,
-                set_upstream,
-                Some((&server, &token)),
-                &self.call.cancel,
-            )? {
+            match (Push { token: Some((&server, &token)), ..push }).send()? {
                 Pushed::Refused(error) => refusal = error,
                 pushed => {
                     accounts.remember(&repo, &account);
-                    self.output.account = Some(account.to_string());
-                    return Ok(pushed);
+                    return Ok((pushed, Some(account)));
                 }
             }
             tried.push(account);
