@@ -6,6 +6,7 @@
 
 mod checkpoints;
 mod generated;
+mod github;
 mod ledger;
 mod measure;
 mod server;
@@ -18,6 +19,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("checkpoints-small", checkpoints::small),
     ("checkpoints-large", checkpoints::large),
     ("worktrees", worktrees::run),
+    ("github", github::run),
     ("server", server::run),
     ("ledger", ledger::run),
 ];
