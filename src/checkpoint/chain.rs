@@ -10,7 +10,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
 use super::note::Note;
-use super::{Checkpoint, CheckpointId, Kind, Selector, Snapshot, Stored, WorkTree};
+use super::{CheckpointId, Kind, Selector, Snapshot, Stored, WorkTree};
 use crate::error::{Code, Error, Result};
 use crate::git::objects::{Commit, Durability, Oid, Store};
 use crate::ledger::SessionId;
@@ -60,15 +60,6 @@ impl WorkTree {
 
     pub fn has_turn(&self, thread: &SessionId) -> Result<bool> {
         Ok(self.mended(|| self.chain(thread))?.next(Kind::Turn).number > 0)
-    }
-
-    /// Newest first.
-    pub fn last_turns(&self, thread: &SessionId, most: usize) -> Result<Vec<Checkpoint>> {
-        let chain = self.chain(thread)?;
-        let turns = chain
-            .history()
-            .filter(|stored| !stored.as_ref().is_ok_and(|stored| stored.note.id.kind != Kind::Turn));
-        turns.take(most).map(|stored| Ok(stored?.checkpoint())).collect()
     }
 }
 

@@ -2,14 +2,13 @@
 //!
 //! It is replaced in one step, takes no lock, and may be deleted at any time.
 
-use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;
 
-use bstr::{BString, ByteSlice, ByteVec};
+use bstr::{ByteSlice, ByteVec};
 use serde::{Deserialize, Serialize};
 
-use super::{Node, Scanner, State};
+use super::{Node, Nodes, Scanner, State};
 use crate::checkpoint::WorkTree;
 use crate::git::files::Stamp;
 use crate::git::objects::{Entry, Oid};
@@ -27,7 +26,7 @@ struct Cache {
 #[derive(Serialize, Deserialize)]
 struct File(String, Entry, Stamp, u16, Option<u16>, bool);
 
-pub fn load(work_tree: &WorkTree, attributes: &str) -> Option<BTreeMap<BString, Node>> {
+pub fn load(work_tree: &WorkTree, attributes: &str) -> Option<Nodes> {
     let cache: Cache = serde_json::from_slice(&std::fs::read(path(work_tree)).ok()?).ok()?;
     if cache.attributes != attributes || !work_tree.store.has(cache.tree).ok()? {
         return None;

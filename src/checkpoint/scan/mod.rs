@@ -4,23 +4,25 @@
 //! run the same code on their starting points, so both give the same tree.
 
 mod cache;
+mod list;
+mod nodes;
 mod read;
 mod walk;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::ops::Bound;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use bstr::BString;
 
-use super::coverage::{Coverage, with_execute};
+use self::nodes::{Difference, Node, Nodes, State};
+use super::coverage::Coverage;
 use super::paths::{lineage, parents, split};
 use super::watch::Watcher;
-use super::{Globs, Reason, Snapshot, WorkTree};
+use super::{Globs, Snapshot, WorkTree};
 use crate::error::Result;
 use crate::git::files::{Index, Rules, Stamp};
-use crate::git::objects::{Entry, Oid};
+use crate::git::objects::Oid;
 use crate::settings::CheckpointSettings;
 use crate::system::Cancel;
 
@@ -36,7 +38,7 @@ pub enum Depth<'a> {
 /// The work tree as of the last scan.
 #[derive(Default)]
 pub struct Scanner {
-    nodes: BTreeMap<BString, Node>,
+    nodes: Nodes,
     tree: Option<Oid>,
     coverage: Arc<Coverage>,
     index: Arc<Index>,
@@ -52,47 +54,6 @@ pub struct Scanner {
     /// Files with hard links, through which they can change without an event here.
     linked: BTreeSet<BString>,
     watcher: Option<Watcher>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Node {
-    state: State,
-    /// What the tree holds at this path.
-    entry: Option<Entry>,
-    /// A file with this stamp need not be read again.
-    stamp: Option<Stamp>,
-    permissions: u16,
-    /// A position in `checkpoint.filters`.
-    filter: Option<u16>,
-    /// The filter left it as it was, as LFS does a pointer that was never downloaded.
-    is_verbatim: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum State {
-    Folder,
-    File,
-    /// Tracked, and rightly not on disk.
-    Absent,
-    Omitted {
-        reason: Reason,
-        is_folder: bool,
-    },
-}
-
-impl Node {
-    fn new(state: State, entry: Option<Entry>) -> Self {
-        Self { state, entry, stamp: None, permissions: 0, filter: None, is_verbatim: false }
-    }
-
-    /// All that the coverage is made from.
-    fn traits(&self) -> (State, u16, Option<u16>) {
-        (self.state, self.permissions, self.applied_filter())
-    }
-
-    fn applied_filter(&self) -> Option<u16> {
-        self.filter.filter(|_| !self.is_verbatim)
-    }
 }
 
 impl WorkTree {
@@ -148,7 +109,7 @@ impl Scanner {
         match starts.map(|starts| self.lift(starts)) {
             Some(starts) if starts.is_empty() => Ok(()),
             Some(starts) if !starts.contains(b"".as_slice()) => {
-                let found = walk::walk(self, work_tree, &starts, cancel)?;
+                let found = self.walk(work_tree, &starts, cancel)?;
                 if matches!(depth, Depth::Watched) && self.has_attributes(&starts, &found) {
                     return self.scan_all(work_tree, globs, cancel);
                 }
@@ -174,10 +135,7 @@ impl Scanner {
         self.settings = Some(work_tree.settings().clone());
 
         let top = BTreeSet::from([BString::default()]);
-        let found = walk::walk(self, work_tree, &top, cancel)?;
-        if let Some(watcher) = &mut self.watcher {
-            watcher.drop_unvisited();
-        }
+        let found = self.walk(work_tree, &top, cancel)?;
         let attributes = read::attributes_digest(&self.rules, work_tree, &found);
         let remembered = match self.tree {
             Some(_) => None,
@@ -190,7 +148,10 @@ impl Scanner {
         };
         let fresh = read::read(self, work_tree, found, trust, globs, cancel)?;
         let was_costly = fresh.was_costly;
-        self.attributes = attributes;
+        if attributes != self.attributes {
+            // The same position may now name another filter, so the coverage is made afresh.
+            (self.nodes, self.tree, self.attributes) = (Nodes::default(), None, attributes);
+        }
         self.replace(work_tree, &top, fresh)?;
         if was_costly {
             cache::save(work_tree, self);
@@ -198,13 +159,24 @@ impl Scanner {
         Ok(())
     }
 
+    fn walk(
+        &mut self,
+        work_tree: &WorkTree,
+        starts: &BTreeSet<BString>,
+        cancel: &Cancel,
+    ) -> Result<Vec<walk::Found>> {
+        let found = walk::walk(self, work_tree, starts, cancel)?;
+        self.watcher = self.watcher.take().and_then(Watcher::settled);
+        Ok(found)
+    }
+
     fn sources_are_unchanged(&self) -> bool {
         self.sources.iter().all(|(path, stamp)| Stamp::at(path) == *stamp)
     }
 
     /// Every path that may have changed, or `None` in any doubt.
-    fn touched(&mut self, work_tree: &WorkTree, globs: &Globs) -> Option<BTreeSet<BString>> {
-        let mut paths = self.watcher.as_mut()?.drain()?;
+    fn touched(&self, work_tree: &WorkTree, globs: &Globs) -> Option<BTreeSet<BString>> {
+        let mut paths = self.watcher.as_ref()?.drain()?;
         let is_rule = |path: &BString| matches!(split(path).1, b".gitignore" | b".gitattributes");
         let is_sound = self.settings.as_ref() == Some(work_tree.settings())
             && self.index_stamp == Stamp::at(&work_tree.checkout.index_file())
@@ -212,13 +184,13 @@ impl Scanner {
         let on_disk = |path: &BString| work_tree.checkout.on_disk(path).symlink_metadata().ok();
         // A new hard link gives an unknown other file a second name.
         let is_new_link = |path: &BString| {
-            !self.linked.contains(path) && on_disk(path).is_some_and(|file| walk::is_linked(&file))
+            !self.linked.contains(path) && on_disk(path).is_some_and(|file| list::is_linked(&file))
         };
         if !is_sound || paths.iter().any(is_new_link) {
             return None;
         }
         let has_changed = |path: &&BString| {
-            let stamp = self.nodes.get(*path).and_then(|node| node.stamp);
+            let stamp = self.nodes.get(path).and_then(|node| node.stamp);
             stamp.is_none() || stamp != on_disk(path).as_ref().map(Stamp::of)
         };
         paths.extend(self.linked.iter().filter(has_changed).cloned());
@@ -231,8 +203,8 @@ impl Scanner {
 
     /// An attributes file that comes or goes with its folder has no event of its own.
     fn has_attributes(&self, starts: &BTreeSet<BString>, found: &[walk::Found]) -> bool {
-        let known = starts.iter().flat_map(|start| self.at_and_below(start));
-        found.iter().map(|found| &found.path).chain(known).any(|path| split(path).1 == b".gitattributes")
+        let known = starts.iter().flat_map(|start| self.nodes.at_and_below(start)).map(|(path, _)| path);
+        found.iter().map(|found| &found.path).chain(known).any(|path| read::is_attributes(path))
     }
 
     /// Where to start so as to cover `paths`: each inside a known folder, none inside another.
@@ -255,75 +227,22 @@ impl Scanner {
         starts: &BTreeSet<BString>,
         fresh: read::Fresh,
     ) -> Result<()> {
-        let is_full = starts.contains(b"".as_slice());
-        let stale: BTreeMap<BString, Node> = if is_full {
-            std::mem::take(&mut self.nodes)
-        } else {
-            let paths: Vec<BString> =
-                starts.iter().flat_map(|start| self.at_and_below(start)).cloned().collect();
-            paths.iter().filter_map(|path| self.nodes.remove_entry(path)).collect()
+        let is_replaced = |path: &BString| {
+            starts.contains(b"".as_slice()) || lineage(path).any(|above| starts.contains(above))
         };
-        let (mut edits, mut traits_changed) = (Vec::new(), self.tree.is_none() || is_full);
-        let (mut old, mut new) = (stale.iter().peekable(), fresh.nodes.iter().peekable());
-        while let Some(path) =
-            old.peek().map(|(path, _)| *path).into_iter().chain(new.peek().map(|(path, _)| path)).min()
-        {
-            let before = old.next_if(|(other, _)| *other == path).map(|(_, node)| node);
-            let after = new.next_if(|(other, _)| other == path).map(|(_, node)| node);
-            traits_changed |= before.map(Node::traits) != after.map(Node::traits);
-            let entry = after.and_then(|node| node.entry);
-            if entry != before.and_then(|node| node.entry) {
-                edits.push((path.as_slice(), entry));
-            }
-        }
-        self.tree = Some(work_tree.store.edit(self.tree, &edits)?);
-
         for (set, members) in [(&mut self.deferred, fresh.deferred), (&mut self.linked, fresh.linked)] {
-            set.retain(|path| !stale.contains_key(path));
+            set.retain(|path| !is_replaced(path));
             set.extend(members);
         }
-        if is_full {
-            self.nodes = fresh.nodes.into_iter().collect();
-        } else {
-            self.nodes.extend(fresh.nodes);
-        }
-        if traits_changed {
-            self.coverage = self.cover(work_tree.settings()).into();
+        let differences = self.nodes.compare(starts, fresh.nodes);
+        let edits = differences.iter().filter_map(Difference::edit);
+        let tree = work_tree.store.edit(self.tree, &Vec::from_iter(edits))?;
+        let is_covered =
+            self.tree.replace(tree).is_some() && !differences.iter().any(Difference::affects_coverage);
+        self.nodes.apply(differences);
+        if !is_covered {
+            self.coverage = self.nodes.cover(work_tree.settings()).into();
         }
         Ok(())
-    }
-
-    fn at_and_below(&self, path: &BString) -> impl Iterator<Item = &BString> {
-        // '0' is the byte after '/'.
-        let [first, end] = [b"/", b"0"].map(|next| BString::from([path.as_slice(), next].concat()));
-        let below = self.nodes.range((Bound::Included(first), Bound::Excluded(end)));
-        self.nodes.get_key_value(path).into_iter().chain(below).map(|(path, _)| path)
-    }
-
-    fn cover(&self, settings: &CheckpointSettings) -> Coverage {
-        let mut tally: HashMap<u32, usize> = HashMap::new();
-        let is_plain =
-            |node: &Node| node.state == State::File && node.entry.is_none_or(|entry| entry.mode.is_file());
-        for node in self.nodes.values().filter(|node| is_plain(node)) {
-            *tally.entry(u32::from(node.permissions) & 0o666).or_default() += 1;
-        }
-        let mut coverage = Coverage::default();
-        coverage.usual = tally.into_iter().max_by_key(|&(bits, count)| (count, bits)).map(|(bits, _)| bits);
-        for (path, node) in &self.nodes {
-            let bits = u32::from(node.permissions);
-            if let State::Omitted { reason, .. } = node.state {
-                coverage.omitted.insert(path.clone(), reason);
-            } else if (is_plain(node) || node.state == State::Folder)
-                && coverage.usual.map(|usual| with_execute(usual, bits & 0o100 != 0)) != Some(bits)
-            {
-                coverage.permissions.insert(path.clone(), bits);
-            }
-            if let Some(filter) =
-                node.applied_filter().and_then(|position| settings.filters.get(usize::from(position)))
-            {
-                coverage.filtered.insert(path.clone(), filter.clone());
-            }
-        }
-        coverage
     }
 }

@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 use bstr::BString;
 use rustix::fs::OFlags;
 
-use super::walk::{Found, Stat, is_gone};
-use super::{Node, Scanner, State};
-use crate::checkpoint::paths::split;
+use super::list::{Stat, is_gone};
+use super::walk::Found;
+use super::{Node, Nodes, Scanner, State};
 use crate::checkpoint::{Globs, Reason, WorkTree};
 use crate::error::Result;
 use crate::git::files::{Conversion, Rules};
@@ -29,7 +29,7 @@ const LONGEST_POINTER: u64 = 1024;
 #[derive(Clone, Copy)]
 pub enum Trust<'a> {
     /// These nodes, and the index, wherever their stamps match.
-    Stamps(&'a BTreeMap<BString, Node>),
+    Stamps(&'a Nodes),
     Index,
     /// An event said that the file changed.
     Nothing,
@@ -66,9 +66,13 @@ pub fn read(
     Ok(reader.fresh)
 }
 
+pub fn is_attributes(path: &[u8]) -> bool {
+    path.strip_suffix(b".gitattributes").is_some_and(|folder| matches!(folder, [] | [.., b'/']))
+}
+
 /// Changes whenever a file's filter may have.
 pub fn attributes_digest(rules: &Rules, work_tree: &WorkTree, found: &[Found]) -> String {
-    let inside = found.iter().filter(|found| split(&found.path).1 == b".gitattributes");
+    let inside = found.iter().filter(|found| is_attributes(&found.path));
     let paths = inside
         .map(|found| work_tree.checkout.on_disk(&found.path))
         .chain(rules.attribute_files.iter().cloned());
@@ -88,6 +92,11 @@ impl Reader<'_> {
         let limit = u64::from(self.work_tree.settings().max_file_mb) << 20;
         let (mut unread, mut unjudged) = (Vec::new(), Vec::new());
         self.fresh.nodes.reserve(found.len());
+        // Both are sorted by path, so one pass finds each file's node.
+        let mut trusted = match trust {
+            Trust::Stamps(nodes) => Some(nodes.iter().peekable()),
+            _ => None,
+        };
         for (at, Found { path, state, stat }) in found.into_iter().enumerate() {
             let tracked = || self.scanner.index.get(&path).map(|tracked| tracked.entry);
             let mut node = Node { permissions: stat.permissions, ..Node::new(state, None) };
@@ -103,22 +112,24 @@ impl Reader<'_> {
                     node.state = omitted(Reason::TooLarge)
                 }
                 State::File => {
-                    let is_file = |known: &&Node| known.state == State::File;
-                    let is_regular = |known: &&Node| {
-                        stat.mode.is_some_and(Mode::is_file)
+                    let known = match &mut trusted {
+                        Some(nodes) => {
+                            while nodes.next_if(|(other, _)| **other < path).is_some() {}
+                            nodes.next_if(|(other, _)| **other == path).map(|(_, known)| known)
+                        }
+                        None if matches!(trust, Trust::Nothing) => self.scanner.nodes.get(&path),
+                        None => None,
+                    };
+                    let keeps_filter = |known: &Node| {
+                        known.state == State::File
+                            && stat.mode.is_some_and(Mode::is_file)
                             && known.entry.is_some_and(|entry| entry.mode.is_file())
                     };
-                    match trust {
-                        Trust::Stamps(nodes)
-                            if let Some(known) =
-                                nodes.get(&path).filter(|known| known.stamp == stat.stamp) =>
-                        {
-                            node = *known;
-                        }
-                        Trust::Nothing
-                            if let Some(known) =
-                                self.scanner.nodes.get(&path).filter(is_file).filter(is_regular) =>
-                        {
+                    let index_has_it =
+                        || self.scanner.index.get(&path).is_some_and(|tracked| tracked.stamp == stat.stamp);
+                    match known {
+                        Some(known) if trusted.is_some() && known.stamp == stat.stamp => node = *known,
+                        Some(known) if keeps_filter(known) && !(trusted.is_some() && index_has_it()) => {
                             node.filter = known.filter;
                             unread.push((at, stat));
                         }
@@ -138,7 +149,7 @@ impl Reader<'_> {
     fn reuse_index(&mut self, files: Vec<Open>, trust: Trust<'_>) -> Result<Vec<Open>> {
         let paths: Vec<&[u8]> = files.iter().map(|&(at, _)| self.fresh.nodes[at].0.as_slice()).collect();
         let conversions = self.work_tree.checkout.conversions(&self.scanner.rules, &paths)?;
-        let mut unread = Vec::new();
+        let (mut unread, mut index) = (Vec::new(), self.scanner.index.cursor());
         for ((at, stat), conversion) in files.into_iter().zip(conversions) {
             let (path, node) = &mut self.fresh.nodes[at];
             let is_regular = node.entry.map(|entry| entry.mode).or(stat.mode).is_some_and(Mode::is_file);
@@ -155,7 +166,7 @@ impl Reader<'_> {
             let (State::File, Some(mode)) = (node.state, stat.mode) else { continue };
             let may_reuse =
                 !matches!(trust, Trust::Nothing) && (conversion == Conversion::None || node.filter.is_some());
-            match self.scanner.index.get(path) {
+            match index.get(path) {
                 Some(tracked)
                     if may_reuse && tracked.stamp == stat.stamp && tracked.entry.mode != Mode::Submodule =>
                 {

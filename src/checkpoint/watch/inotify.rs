@@ -5,6 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bstr::BString;
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
@@ -20,7 +22,14 @@ const MOST_EVENTS: usize = 100_000;
 
 pub struct Watcher {
     queue: OwnedFd,
-    folders: HashMap<i32, BString>,
+    folders: Mutex<Folders>,
+    /// A folder could not be watched, as when the system has too few watches.
+    has_gap: AtomicBool,
+}
+
+#[derive(Default)]
+struct Folders {
+    visited: HashMap<i32, BString>,
     /// Watches from before the full scan that is under way.
     unvisited: HashMap<i32, BString>,
 }
@@ -29,47 +38,50 @@ impl Watcher {
     pub(super) fn new(root: &Path) -> Option<Self> {
         let queue =
             is_local(root).then(|| inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK))?.ok()?;
-        Some(Self { queue, folders: HashMap::new(), unvisited: HashMap::new() })
+        Some(Self { queue, folders: Mutex::default(), has_gap: AtomicBool::new(false) })
     }
 
-    pub(super) fn cleared(mut self) -> Self {
+    pub(super) fn cleared(self) -> Self {
         self.drain();
-        self.unvisited = std::mem::take(&mut self.folders);
+        let mut folders = self.folders();
+        folders.unvisited = std::mem::take(&mut folders.visited);
+        drop(folders);
         self
     }
 
-    /// `None` if the folder cannot be watched, as when the system has too few watches.
-    pub fn watch(mut self, on_disk: &Path, folder: &BString) -> Option<Self> {
+    pub fn watch(&self, on_disk: &Path, folder: &BString) {
+        if self.has_gap.load(Ordering::Relaxed) {
+            return;
+        }
         // A write through a mapping raises no event but the one for closing the file.
         let changes = WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE | WatchFlags::ATTRIB;
         let names = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::MOVE_SELF;
-        match inotify::add_watch(
-            &self.queue,
-            on_disk,
-            changes | names | WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW,
-        ) {
-            Ok(watch) if self.unvisited.remove(&watch).is_some() || is_local(on_disk) => {
-                self.folders.insert(watch, folder.clone());
+        let flags = changes | names | WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW;
+        let was_watched = |watch| self.folders().unvisited.remove(&watch).is_some();
+        match inotify::add_watch(&self.queue, on_disk, flags) {
+            Ok(watch) if was_watched(watch) || is_local(on_disk) => {
+                self.folders().visited.insert(watch, folder.clone());
             }
             // Its parent reports when that changes.
             Err(Errno::NOENT | Errno::NOTDIR | Errno::ACCESS) => {}
             Ok(_) | Err(_) => {
                 tracing::info!("cannot watch {}; steps there scan in full", on_disk.display());
-                return None;
+                self.has_gap.store(true, Ordering::Relaxed);
             }
         }
-        Some(self)
     }
 
-    /// Stops watching the folders that a full scan no longer entered.
-    pub fn drop_unvisited(&mut self) {
-        for (watch, _) in self.unvisited.drain() {
+    /// After a walk: stops watching the folders that it no longer entered, or all if it left a gap.
+    pub fn settled(self) -> Option<Self> {
+        for watch in std::mem::take(&mut self.folders().unvisited).into_keys() {
             let _ = inotify::remove_watch(&self.queue, watch);
         }
+        (!self.has_gap.load(Ordering::Relaxed)).then_some(self)
     }
 
     /// The paths that had events since the last call; `None` if some were lost.
-    pub fn drain(&mut self) -> Option<BTreeSet<BString>> {
+    pub fn drain(&self) -> Option<BTreeSet<BString>> {
+        let folders = &mut self.folders().visited;
         let mut buffer = [MaybeUninit::uninit(); 16 << 10];
         let mut events = inotify::Reader::new(&self.queue, &mut buffer);
         let (mut paths, mut is_whole) = (BTreeSet::new(), true);
@@ -79,16 +91,20 @@ impl Watcher {
                 Err(cause) => return (is_whole && cause == Errno::AGAIN).then_some(paths),
             };
             is_whole &= !event.events().intersects(ReadFlags::QUEUE_OVERFLOW | ReadFlags::UNMOUNT);
-            if let Some(folder) = self.folders.get(&event.wd()) {
+            if let Some(folder) = folders.get(&event.wd()) {
                 paths.insert(
                     event.file_name().map_or_else(|| folder.clone(), |name| join(folder, name.to_bytes())),
                 );
             }
             if event.events().contains(ReadFlags::IGNORED) {
-                self.folders.remove(&event.wd());
+                folders.remove(&event.wd());
             }
         }
         None
+    }
+
+    fn folders(&self) -> MutexGuard<'_, Folders> {
+        self.folders.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

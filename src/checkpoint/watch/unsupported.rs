@@ -16,15 +16,15 @@ impl Watcher {
         self
     }
 
-    pub fn watch(self, _on_disk: &Path, _folder: &BString) -> Option<Self> {
-        match self {}
-    }
-
-    pub fn drop_unvisited(&mut self) {
+    pub fn watch(&self, _on_disk: &Path, _folder: &BString) {
         match *self {}
     }
 
-    pub fn drain(&mut self) -> Option<BTreeSet<BString>> {
+    pub fn settled(self) -> Option<Self> {
+        match self {}
+    }
+
+    pub fn drain(&self) -> Option<BTreeSet<BString>> {
         match *self {}
     }
 }

@@ -24,6 +24,12 @@ pub struct Tracked {
     pub is_sparse: bool,
 }
 
+/// Looks paths up at the cost of one comparison each, as long as they come in order.
+pub struct Cursor<'a> {
+    index: &'a Index,
+    next: usize,
+}
+
 impl Checkout {
     pub fn index_file(&self) -> PathBuf {
         self.repository.git_dir.join("index")
@@ -49,13 +55,18 @@ impl Checkout {
                 _ => entries.push(tracked),
             }
         }
+        entries.shrink_to_fit();
         Ok(Index(entries))
     }
 }
 
 impl Index {
     pub fn get(&self, path: &[u8]) -> Option<&Tracked> {
-        self.0.binary_search_by(|tracked| tracked.path.as_slice().cmp(path)).ok().map(|at| &self.0[at])
+        self.search(path).ok().map(|at| &self.0[at])
+    }
+
+    pub fn cursor(&self) -> Cursor<'_> {
+        Cursor { index: self, next: 0 }
     }
 
     /// Everything inside `folder`; the empty path is the top.
@@ -66,6 +77,19 @@ impl Index {
         let prefix = [folder, b"/"].concat();
         let rest = &self.0[self.0.partition_point(|tracked| tracked.path < prefix)..];
         &rest[..rest.partition_point(|tracked| tracked.path.starts_with(&prefix))]
+    }
+
+    fn search(&self, path: &[u8]) -> Result<usize, usize> {
+        self.0.binary_search_by(|tracked| tracked.path.as_slice().cmp(path))
+    }
+}
+
+impl<'a> Cursor<'a> {
+    pub fn get(&mut self, path: &[u8]) -> Option<&'a Tracked> {
+        let is_next = self.index.0.get(self.next).is_some_and(|tracked| tracked.path == path);
+        let found = if is_next { Ok(self.next) } else { self.index.search(path) };
+        self.next = found.map_or_else(|gap| gap, |at| at + 1);
+        found.ok().map(|at| &self.index.0[at])
     }
 }
 
@@ -78,11 +102,12 @@ fn parse<'a>(rest: &mut &'a [u8], written: [u32; 2], rules: &Rules) -> Option<(T
     };
     let (tag, mode, oid, stage, path) = (take(b' ')?, take(b' ')?, take(b' ')?, take(b'\t')?, take(0)?);
     let mut pair = || {
-        let mut numbers =
-            take(b'\n')?.split(|byte| !byte.is_ascii_digit()).filter(|run| !run.is_empty()).map(|run| {
-                run.iter().fold(0u32, |sum, digit| sum.wrapping_mul(10).wrapping_add((digit - b'0').into()))
-            });
-        Some([numbers.next()?, numbers.next().unwrap_or_default()])
+        let mut line = take(b'\n')?.iter().copied();
+        Some([(); 2].map(|()| {
+            let digits =
+                line.by_ref().skip_while(|byte| !byte.is_ascii_digit()).take_while(u8::is_ascii_digit);
+            digits.fold(0u32, |sum, digit| sum.wrapping_mul(10).wrapping_add((digit - b'0').into()))
+        }))
     };
     let (ctime, mtime, [_, inode], _owner, [size, _]) = (pair()?, pair()?, pair()?, pair()?, pair()?);
     // A file changed in the tick in which the index was written may have changed again unseen.

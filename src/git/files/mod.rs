@@ -11,7 +11,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-pub use self::index::Index;
+pub use self::index::{Cursor, Index};
 pub use self::rules::{Conversion, Rules};
 pub use self::stamp::Stamp;
 use super::Repository;
