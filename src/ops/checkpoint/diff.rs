@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::git::objects::Delta;
 use crate::ledger::SessionId;
 use crate::ledger::checkpoint::CheckpointRecord;
-use crate::ops::{Call, Effect, Reach, Tool};
+use crate::ops::{Call, Effect, NumberOrText, Reach, Tool};
 use crate::text;
 
 /// In a page of hunks, a longer line is shortened. A patch has it whole.
@@ -35,9 +35,11 @@ pub const TOOL: Tool<Input, Output> = Tool {
 pub struct Input {
     /// turn/N, step/N, latest, or a git revision.
     #[serde(deserialize_with = "super::name")]
+    #[schemars(with = "NumberOrText")]
     pub from: String,
     /// Default: the files now.
     #[serde(default, deserialize_with = "super::optional_name")]
+    #[schemars(with = "Option<NumberOrText>")]
     pub to: Option<String>,
     /// Files or folders, from the top.
     #[serde(default)]

@@ -11,7 +11,7 @@ use crate::checkpoint::revert::{HeadMoved, Revert, Reverted};
 use crate::checkpoint::{CheckpointId, Paths, Skipped, WorkTree};
 use crate::error::{Error, Result};
 use crate::ledger::SessionId;
-use crate::ops::{Call, Effect, Reach, Tool};
+use crate::ops::{Call, Effect, NumberOrText, Reach, Tool};
 
 pub const TOOL: Tool<Input, Output> = Tool {
     name: "git_checkpoint_revert",
@@ -27,9 +27,11 @@ pub const TOOL: Tool<Input, Output> = Tool {
 pub struct Input {
     /// Go back to this checkpoint.
     #[serde(default, deserialize_with = "super::optional_name")]
+    #[schemars(with = "Option<NumberOrText>")]
     pub to: Option<String>,
     /// Take back this turn or step alone, keeping later edits.
     #[serde(default, deserialize_with = "super::optional_name")]
+    #[schemars(with = "Option<NumberOrText>")]
     pub only: Option<String>,
     /// Files or folders, from the top.
     #[serde(default)]

@@ -14,7 +14,7 @@ use crate::checkpoint::{Paths, WorkTree};
 use crate::error::{Code, Error, Result};
 use crate::git::objects::content::is_binary;
 use crate::ledger::SessionId;
-use crate::ops::{Call, Effect, Reach, Tool};
+use crate::ops::{Call, Effect, NumberOrText, Reach, Tool};
 use crate::text;
 
 pub const TOOL: Tool<Input, Output> = Tool {
@@ -29,6 +29,7 @@ pub const TOOL: Tool<Input, Output> = Tool {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct Input {
     #[serde(deserialize_with = "super::name")]
+    #[schemars(with = "NumberOrText")]
     pub at: String,
     /// From the top.
     pub path: String,
