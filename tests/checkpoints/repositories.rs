@@ -125,6 +125,20 @@ fn conversions_and_lossy_filters_are_bypassed() {
 }
 
 #[test]
+fn the_index_is_not_trusted_wherever_the_conversion_comes_from() {
+    for rule in [
+        "git config core.autocrlf input",
+        "echo '* text' > .git/info/attributes",
+        "mkdir -p ~/.config/git; echo '* text' > ~/.config/git/attributes",
+        "echo '* text' > .gitattributes; git add .gitattributes; rm .gitattributes",
+    ] {
+        let mut project = Project::new(rule);
+        project.turn("printf 'x\\r\\n' > a; sleep 0.05; git add a; test $(git cat-file -s :a) = 2");
+        assert_eq!(project.call("show", json!({"at": 0, "path": "a"}))["content"], "x\r\n", "{rule}");
+    }
+}
+
+#[test]
 fn a_listed_filter_applies_both_ways_even_after_its_rule_is_gone() {
     let mut project = Project::new(
         "git config filter.crypt.clean 'tr a-y b-z'; git config filter.crypt.smudge 'tr b-z a-y'",

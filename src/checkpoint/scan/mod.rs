@@ -46,6 +46,8 @@ pub struct Scanner {
     rules: Rules,
     /// A digest of all that decides which files are filtered.
     attributes: String,
+    /// Whether the work tree or the index has a `.gitattributes`.
+    has_attributes: bool,
     /// What `nodes` was judged by. If any of it has changed, events do not tell the whole story.
     settings: Option<CheckpointSettings>,
     sources: Vec<(PathBuf, Option<Stamp>)>,
@@ -110,7 +112,7 @@ impl Scanner {
             Some(starts) if starts.is_empty() => Ok(()),
             Some(starts) if !starts.contains(b"".as_slice()) => {
                 let found = self.walk(work_tree, &starts, cancel)?;
-                if matches!(depth, Depth::Watched) && self.has_attributes(&starts, &found) {
+                if matches!(depth, Depth::Watched) && self.involves_attributes(&starts, &found) {
                     return self.scan_all(work_tree, globs, cancel);
                 }
                 let fresh = read::read(self, work_tree, found, read::Trust::Nothing, globs, cancel)?;
@@ -136,6 +138,9 @@ impl Scanner {
 
         let top = BTreeSet::from([BString::default()]);
         let found = self.walk(work_tree, &top, cancel)?;
+        let tracked = self.index.below(b"").iter().map(|tracked| &tracked.path);
+        self.has_attributes =
+            found.iter().map(|found| &found.path).chain(tracked).any(|path| read::is_attributes(path));
         let attributes = read::attributes_digest(&self.rules, work_tree, &found);
         let remembered = match self.tree {
             Some(_) => None,
@@ -177,7 +182,7 @@ impl Scanner {
     /// Every path that may have changed, or `None` in any doubt.
     fn touched(&self, work_tree: &WorkTree, globs: &Globs) -> Option<BTreeSet<BString>> {
         let mut paths = self.watcher.as_ref()?.drain()?;
-        let is_rule = |path: &BString| matches!(split(path).1, b".gitignore" | b".gitattributes");
+        let is_rule = |path: &BString| split(path).1 == b".gitignore" || read::is_attributes(path);
         let is_sound = self.settings.as_ref() == Some(work_tree.settings())
             && self.index_stamp == Stamp::at(&work_tree.checkout.index_file())
             && self.sources_are_unchanged();
@@ -202,7 +207,7 @@ impl Scanner {
     }
 
     /// An attributes file that comes or goes with its folder has no event of its own.
-    fn has_attributes(&self, starts: &BTreeSet<BString>, found: &[walk::Found]) -> bool {
+    fn involves_attributes(&self, starts: &BTreeSet<BString>, found: &[walk::Found]) -> bool {
         let known = starts.iter().flat_map(|start| self.nodes.at_and_below(start)).map(|(path, _)| path);
         found.iter().map(|found| &found.path).chain(known).any(|path| read::is_attributes(path))
     }

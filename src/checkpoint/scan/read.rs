@@ -67,7 +67,10 @@ pub fn read(
 }
 
 pub fn is_attributes(path: &[u8]) -> bool {
-    path.strip_suffix(b".gitattributes").is_some_and(|folder| matches!(folder, [] | [.., b'/']))
+    const NAME: &[u8] = b".gitattributes";
+    // Where names ignore letter case, git opens it under any spelling.
+    let (folder, name) = path.split_at(path.len().saturating_sub(NAME.len()));
+    matches!(folder, [] | [.., b'/']) && name.eq_ignore_ascii_case(NAME)
 }
 
 /// Changes whenever a file's filter may have.
@@ -148,7 +151,8 @@ impl Reader<'_> {
     /// Finds the files' filters. Returns those that the index cannot serve.
     fn reuse_index(&mut self, files: Vec<Open>, trust: Trust<'_>) -> Result<Vec<Open>> {
         let paths: Vec<&[u8]> = files.iter().map(|&(at, _)| self.fresh.nodes[at].0.as_slice()).collect();
-        let conversions = self.work_tree.checkout.conversions(&self.scanner.rules, &paths)?;
+        let conversions =
+            self.work_tree.checkout.conversions(&self.scanner.rules, self.scanner.has_attributes, &paths)?;
         let (mut unread, mut index) = (Vec::new(), self.scanner.index.cursor());
         for ((at, stat), conversion) in files.into_iter().zip(conversions) {
             let (path, node) = &mut self.fresh.nodes[at];

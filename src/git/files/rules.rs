@@ -17,7 +17,8 @@ pub struct Rules {
     pub attribute_files: Vec<PathBuf>,
     /// The filters that are set up to run both ways.
     pub drivers: BTreeSet<String>,
-    /// Whether the checkout is sparse.
+    /// False only if git would certainly find no attributes outside the work tree and the index.
+    may_have_attributes: bool,
     pub(super) is_sparse: bool,
     autocrlf: bool,
 }
@@ -49,7 +50,10 @@ impl Checkout {
             None => xdg.join(default),
         };
         let info = self.repository.common_dir.join("info");
-        let attribute_files = vec![file("core.attributesfile", "attributes"), info.join("attributes")];
+        let mut attribute_files = vec![file("core.attributesfile", "attributes"), info.join("attributes")];
+        // It exits with 1 if that file is switched off. Before 2.42, git cannot say.
+        let system = self.git().args(["var", "GIT_ATTR_SYSTEM"]).output()?;
+        attribute_files.extend(system.stdout.lines().map(|path| self.on_disk(path)));
         sources.extend(attribute_files.clone());
         sources.extend([file("core.excludesfile", "ignore"), info.join("exclude")]);
         sources.extend([home.join(".gitconfig"), xdg.join("config")]);
@@ -67,7 +71,12 @@ impl Checkout {
                 !["false", "no", "off", "0", ""].contains(&&*value.to_lowercase().to_str_lossy())
             })
         };
+        let may_have_attributes = !matches!(system.status.code(), Some(0 | 1))
+            || attribute_files.iter().any(|file| file.exists())
+            || config.contains_key("attr.tree")
+            || std::env::var_os("GIT_ATTR_SOURCE").is_some();
         Ok(Rules {
+            may_have_attributes,
             sources: sources.into_iter().collect(),
             attribute_files,
             drivers: drivers.map(str::to_owned).collect(),
@@ -96,13 +105,19 @@ impl Checkout {
             .collect())
     }
 
-    /// The conversion of each of `paths`, in their order.
-    pub fn conversions(&self, rules: &Rules, paths: &[&[u8]]) -> Result<Vec<Conversion>> {
-        if paths.is_empty() {
-            return Ok(Vec::new());
+    /// The conversion of each of `paths`, in their order. `has_attributes` says whether the work
+    /// tree or the index has a `.gitattributes`.
+    pub fn conversions(
+        &self,
+        rules: &Rules,
+        has_attributes: bool,
+        paths: &[&[u8]],
+    ) -> Result<Vec<Conversion>> {
+        let mut listing = Vec::new();
+        if !paths.is_empty() && (has_attributes || rules.may_have_attributes) {
+            let input = bstr::concat(paths.iter().flat_map(|&path| [path, b"\0"]));
+            listing = self.git().args(["check-attr", "--all", "-z", "--stdin"]).input(input).run()?;
         }
-        let input = bstr::concat(paths.iter().flat_map(|&path| [path, b"\0"]));
-        let listing = self.git().args(["check-attr", "--all", "-z", "--stdin"]).input(input).run()?;
         let fields: Vec<&[u8]> = listing.split_str("\0").collect();
         let mut rest = fields.as_chunks::<3>().0;
         let conversion = |path: &&[u8]| {
