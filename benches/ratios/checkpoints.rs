@@ -73,6 +73,7 @@ pub fn large() {
     report("Turn, one file changed, 50,000 files", RECIPE, times, Target::Within(1.0));
     beside_jj(&mut server, &repo);
     hook(&repo);
+    rescans(&mut server, &repo);
     idle(&server);
 
     let fresh = sandbox.at(&call(&mut server, "git_worktree_create", json!({"branch": "fresh"})).1["cwd"]);
@@ -114,19 +115,21 @@ fn beside_jj(server: &mut Server, repo: &Repo) {
     report("Step, one file changed, 50,000 files", "jj's snapshot", times, Target::Faster(50.0));
 }
 
+/// Times one hook event.
+fn send(repo: &Repo, name: &str) -> Duration {
+    let event = json!({
+        "session_id": "s1", "cwd": repo.path, "hook_event_name": name, "prompt": "go", "tool_name": "Bash",
+        "tool_input": {"command": "make"}, "tool_response": {"stdout": "done"}, "tool_use_id": "call",
+    });
+    let mut hook = repo.sandbox.worktally(&repo.path, &["hook", "claude"]);
+    time(|| drop(Run::with_input(&mut hook, event.to_string().as_bytes()).ok()))
+}
+
 fn hook(repo: &Repo) {
-    let send = |name: &str| {
-        let event = json!({
-            "session_id": "s1", "cwd": repo.path, "hook_event_name": name, "prompt": "go", "tool_name": "Bash",
-            "tool_input": {"command": "make"}, "tool_response": {"stdout": "done"}, "tool_use_id": "call",
-        });
-        let mut hook = repo.sandbox.worktally(&repo.path, &["hook", "claude"]);
-        time(|| drop(Run::with_input(&mut hook, event.to_string().as_bytes()).ok()))
-    };
-    send("UserPromptSubmit");
+    send(repo, "UserPromptSubmit");
     let mut ours = || {
         edit(repo);
-        send("PostToolUse")
+        send(repo, "PostToolUse")
     };
     let mut theirs = || {
         // The step that the hook handed over must not slow the baseline.
@@ -135,6 +138,16 @@ fn hook(repo: &Repo) {
     };
     let times = interleave(41, [&mut ours, &mut theirs]);
     report("Hook after a tool call, 50,000 files", "`git rev-parse HEAD`", times, Target::Within(5.0));
+}
+
+/// What costs a server the most memory: full scans of a rewritten index, on one thread after another.
+fn rescans(server: &mut Server, repo: &Repo) {
+    for _ in 0..4 {
+        repo.sh("git update-index --force-write-index");
+        edit(repo);
+        send(repo, "PostToolUse");
+        call(server, "git_checkpoint_capture", json!({}));
+    }
 }
 
 fn idle(server: &Server) {

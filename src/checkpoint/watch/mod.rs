@@ -2,6 +2,8 @@
 //!
 //! It is a cache: where it is off, unsupported or in doubt, the step scans in full.
 
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod heap;
 #[cfg(target_os = "linux")]
 mod inotify;
 #[cfg(not(target_os = "linux"))]
@@ -20,6 +22,8 @@ static ENABLED: AtomicBool = AtomicBool::new(false);
 
 /// For a process that lives long enough to gain: it watches what it scans, and takes hooks' steps.
 pub fn enable(home: &Home) {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    heap::share_between_threads();
     ENABLED.store(true, Ordering::Relaxed);
     super::handover::listen(home);
 }
