@@ -11,7 +11,7 @@ use crate::error::{Code, Error, Result};
 use crate::git::Repository;
 use crate::git::branch::{BranchName, Branches, LOCAL, ORIGIN};
 use crate::git::worktree::Checkout;
-use crate::ledger::worktree::{Tracked, WorktreeRecord};
+use crate::ledger::worktree::{Saved, Tracked, WorktreeRecord};
 use crate::settings::Settings;
 use crate::system::Lock;
 use crate::text;
@@ -128,11 +128,16 @@ fn reuse(actor: Actor, request: &Request, branch: &BranchName, path: &Path) -> R
 /// A new worktree ends the life of the removed one at its path, so what that left is named once more.
 fn left_behind(earlier: &Tracked) -> Option<String> {
     let removal = earlier.record.removal.as_ref()?;
-    let saved = removal.saved.iter().map(|saved| format!("commit {}", saved.commit));
-    let attic = removal.attic.iter().filter(|attic| attic.exists()).map(|attic| attic.display().to_string());
-    let places = text::list(saved.chain(attic), 2);
-    (!places.is_empty())
-        .then(|| format!("this is a fresh checkout; the files of the worktree removed here are in {places}"))
+    let saved = removal.saved.as_ref().map(|Saved { commit, .. }| match &removal.head {
+        Some(head) => format!("`git diff --binary {head:.12} {commit} | git apply` brings its changes back"),
+        None => format!("its files are commit {commit}"),
+    });
+    let attic = removal.attic.iter().filter(|attic| attic.exists());
+    let places = text::list(
+        saved.into_iter().chain(attic.map(|attic| format!("what was set aside is in {}", attic.display()))),
+        2,
+    );
+    (!places.is_empty()).then(|| format!("this fresh checkout replaces a removed worktree: {places}"))
 }
 
 impl Request<'_> {
@@ -160,6 +165,9 @@ impl Request<'_> {
                 let default = if self.branch.is_none() && !self.carry { "origin" } else { "HEAD" };
                 let base = self.base.unwrap_or(default);
                 let start = origin.resolve(base)?;
+                warnings.extend(branches.remote(name).map(|_| {
+                    format!("{branch} is a new local branch; for the remote's, leave the remote's name out of `branch`")
+                }));
                 if base == "HEAD" && branches.remote_tips().next().is_some() {
                     let unpushed = self.source.count_unpushed(&start.commit, &[])?;
                     warnings.extend((unpushed > 0).then(|| {

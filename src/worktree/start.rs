@@ -14,7 +14,7 @@ use crate::system::{Lock, files};
 use crate::text;
 
 /// For a base that was asked for; ending a git that hangs takes the rest of the promised 30 s.
-const FETCH: Duration = Duration::from_secs(29);
+const FETCH: Duration = Duration::from_secs(28);
 /// For a look whether origin has a branch of the new name.
 const GLANCE: Duration = Duration::from_secs(5);
 
@@ -66,15 +66,19 @@ impl<'a> Origin<'a> {
             && self.repository.has_origin()?
         {
             self.fetch(name)?;
+            // A local branch that is itself named `origin/NAME` would win otherwise.
+            if self.repository.branches()?.on_origin(name).is_some() {
+                return self.local(&format!("{ORIGIN}{name}"));
+            }
         }
         self.local(base)
     }
 
     /// Why `start` may not be what origin has now.
     pub fn warning(self, start: &Start) -> Option<String> {
-        let failed = self.failure.map(|failure| {
-            format!("origin could not be fetched, so what was last fetched serves: {failure}")
-        });
+        let failed = self
+            .failure
+            .map(|failure| format!("origin could not be fetched, so the start may be old: {failure}"));
         let gone = self.absent.filter(|name| start.from == Some(format!("{ORIGIN}{name}")));
         failed.or(gone.map(|name| format!("origin no longer has {name}, so what was last fetched serves")))
     }
@@ -136,7 +140,12 @@ impl<'a> Origin<'a> {
         }
         let fetched = match self.repository.fetch_branch(name, self.left(), cancel) {
             // Git read a worktree that another create was just registering.
-            Err(error) if error.message.contains("worktrees/") => {
+            Err(error)
+                if error
+                    .message
+                    .split_once(" failed: ")
+                    .is_some_and(|(_, said)| said.contains("worktrees/")) =>
+            {
                 let _lock = home.lock_repository(&self.repository.common_dir)?;
                 self.repository.fetch_branch(name, self.left(), cancel)
             }

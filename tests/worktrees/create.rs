@@ -140,6 +140,18 @@ fn a_base_that_origin_has_deleted_brings_a_warning() {
 }
 
 #[test]
+fn a_local_branch_named_like_origins_is_flagged_and_is_never_the_base() {
+    let repo = repo();
+    repo.with_origin();
+    assert_contains(
+        create_with(&repo, json!({"branch": "origin/main"})).0["warnings"].to_string(),
+        "new local",
+    );
+    push_elsewhere(&repo, "main", "news");
+    assert!(create_with(&repo, json!({"base": "origin/main"})).1.has("news"));
+}
+
+#[test]
 fn carry_copies_uncommitted_work_and_leaves_the_source() {
     let repo = repo();
     repo.sh("echo b > b; echo .env > .gitignore; git add .; git commit -qm b; echo 2 > a; git add a; rm b; echo n > new; echo s > .env");
@@ -222,6 +234,23 @@ fn a_failed_checkout_leaves_nothing() {
     repo.sh("git branch old");
     call(&repo, "git_worktree_create", json!({"branch": "old"})).refused("git_failed");
     assert_eq!(branches(&repo), ["main", "old"]);
+}
+
+#[test]
+#[ignore = "needs mount namespaces"]
+fn a_disk_that_fills_during_the_checkout_is_named_and_leaves_nothing() {
+    let repo = repo();
+    repo.sh(
+        "seq 50000 > big; git add big; git commit -qm big; mkdir -p ~/.worktally/worktrees",
+    );
+    let script = format!(
+        "mount -t tmpfs -o size=64k none ~/.worktally/worktrees; {} call git_worktree_create || ls -A ~/.worktally/worktrees",
+        env!("CARGO_BIN_EXE_worktally")
+    );
+    let run = repo.try_sh(&format!("unshare --map-root-user --mount sh -ec '{script}'"));
+    assert_contains(&run.stderr, "free some disk space");
+    assert_eq!(run.ok(), "");
+    assert_nothing_made(&repo);
 }
 
 #[test]

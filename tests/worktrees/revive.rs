@@ -143,12 +143,11 @@ fn nothing_at_its_path_is_overwritten_and_a_new_life_names_the_old() {
     let repo = repo();
     let worktree = create(&repo, "f");
     worktree.write("work", "w");
-    let commit = remove(&repo, &worktree, true).json()["commit"].clone();
+    remove(&repo, &worktree, true).ok();
     worktree.write("other", "o");
     revive(&repo, &worktree).refused("conflict");
     std::fs::remove_dir_all(&worktree.path).unwrap();
-    assert_contains(
-        create_with(&repo, json!({"branch": "f"})).0["warnings"].to_string(),
-        commit.as_str().unwrap(),
-    );
+    let warnings = create_with(&repo, json!({"branch": "f"})).0["warnings"].to_string();
+    worktree.sh(warnings.split('`').nth(1).unwrap());
+    assert_eq!(worktree.read("work"), "w");
 }

@@ -5,11 +5,12 @@ mod index;
 mod registration;
 
 use std::collections::BTreeSet;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use bstr::ByteSlice;
 
-pub use self::index::Entries;
 use super::Repository;
 use super::branch::LOCAL;
 use crate::error::{Code, Error, Result};
@@ -78,7 +79,11 @@ impl Repository {
     pub fn check_out(&self, cancel: &Cancel) -> Result<()> {
         let reset = self.git().args(["reset", "--hard", "--quiet", "--no-recurse-submodules"]);
         // Large files may have to be downloaded first.
-        reset.deadline(std::time::Duration::from_secs(3600)).until(cancel).run().map(drop)
+        let Err(error) = reset.deadline(Duration::from_secs(3600)).until(cancel).run() else { return Ok(()) };
+        // Git lists every file that it was "unable to write", but not why.
+        let root = self.work_tree()?;
+        let is_full = rustix::fs::statvfs(root).is_ok_and(|disk| disk.f_blocks > 0 && disk.f_bavail == 0);
+        Err(if is_full { Error::io("check out", root, &ErrorKind::StorageFull.into()) } else { error })
     }
 
     /// Runs the hook that `git worktree add` would have run from `source`.
