@@ -1,5 +1,6 @@
 //! Work that outlives the call: it runs in `worktally background JOB`, which nobody waits for.
 
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -12,8 +13,11 @@ use crate::settings::Home;
 const SMALL_INDEX_BYTES: u64 = 8 << 10;
 
 pub(super) fn command(home: &Home, job: &str) -> Result<Command> {
-    let mut command = Command::new(std::env::current_exe().cannot("find", "worktally".as_ref())?);
-    command.args(["background", job]).env("WORKTALLY_HOME", home.path()).current_dir("/");
+    // After an upgrade, Linux reports a running server's program as "PATH (deleted)".
+    let program =
+        if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() };
+    let mut command = Command::new(program.cannot("find", "worktally".as_ref())?);
+    command.arg0("worktally").args(["background", job]).env("WORKTALLY_HOME", home.path()).current_dir("/");
     // Whoever reads our output waits until every holder of the pipe has closed it.
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     Ok(command)

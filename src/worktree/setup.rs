@@ -18,24 +18,14 @@ use super::background;
 use crate::error::{IoContext, Result};
 use crate::ledger::worktree::WorktreeRecord;
 use crate::settings::{self, Home};
-use crate::system::files;
 use crate::system::process::Group;
+use crate::system::{files, secrets};
 use crate::text;
 
 const TAIL_BYTES: u64 = 600;
 
-/// Tokens, and what would aim the command's git at the repository that we were started from.
-const WITHHELD: &[&str] = &[
-    "GH_TOKEN",
-    "GITHUB_TOKEN",
-    "GH_ENTERPRISE_TOKEN",
-    "GITHUB_ENTERPRISE_TOKEN",
-    "GITHUB_PERSONAL_ACCESS_TOKEN",
-    "WORKTALLY_UPSTREAM_TOKEN",
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-];
+/// They would aim the command's git at the repository that we were started from.
+const GIT_PLACES: &[&str] = &["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Setup {
@@ -83,7 +73,7 @@ impl Prepared {
     pub fn launch(self, home: &Home, record: &WorktreeRecord) -> Result<()> {
         let mut command = background::command(home, "setup")?;
         command.arg(&record.path).arg("--").args(&self.argv);
-        for name in WITHHELD {
+        for name in secrets::VARIABLES.iter().chain(GIT_PLACES) {
             command.env_remove(name);
         }
         command

@@ -1,7 +1,7 @@
 //! `.worktreeinclude`, setup and trust.
 
 use super::*;
-use crate::support::{assert_contains, eventually};
+use crate::support::{Client, Server, assert_contains, eventually};
 
 /// The state that a setup ends in.
 fn outcome(repo: &Repo, worktree: &Repo) -> Value {
@@ -49,6 +49,19 @@ fn setup_runs_in_the_background_with_names_as_variables_and_no_token() {
         (&json!("ok"), format!("{branch}/\n"))
     );
     assert!(!worktree.has("mark") && !repo.has("mark"));
+}
+
+#[test]
+fn setup_runs_after_the_servers_program_was_replaced() {
+    let repo = repo();
+    repo.sandbox.configure("worktree.setup = ['true']");
+    repo.sh(&format!("cp {:?} ../program", env!("CARGO_BIN_EXE_worktally")));
+    let mut command = repo.sandbox.command(repo.sandbox.path("program"), &repo.path);
+    command.args(["serve", "--session", "s1"]);
+    let mut server = Server::start(command, Client::default());
+    repo.sh("cp ../program ../upgrade; mv ../upgrade ../program");
+    let worktree = repo.sandbox.at(&server.call("git_worktree_create", json!({}))["cwd"]);
+    assert_eq!(outcome(&repo, &worktree)["state"], "ok");
 }
 
 #[test]
