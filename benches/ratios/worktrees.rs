@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::generated::{self, LARGE, SMALL};
 use crate::measure::{self, Target, call, interleave, report, time};
-use crate::support::{Repo, Sandbox, Server, eventually, json};
+use crate::support::{Repo, Sandbox, Server, json};
 
 const ROUNDS: usize = 5;
 
@@ -25,7 +25,9 @@ fn git(repo: &Repo, args: &[&str]) -> Duration {
 fn rest(repo: &Repo) {
     std::thread::sleep(Duration::from_millis(1500));
     let busy = "ls ~/.worktally/trash/*.json .git/worktrees/*/index.worktally";
-    eventually("the end of background work", || repo.try_sh(busy).stdout.is_empty());
+    while !repo.try_sh(busy).stdout.is_empty() {
+        std::thread::sleep(Duration::from_millis(200));
+    }
     repo.sh("sync");
 }
 

@@ -13,6 +13,7 @@ mod parallel;
 pub mod pending;
 pub mod place;
 mod progress;
+mod prs;
 pub mod prune;
 pub mod remove;
 pub mod revive;
@@ -23,7 +24,7 @@ pub mod take;
 pub mod trash;
 mod view;
 
-pub use self::survey::{locate, repository_at, survey};
+pub use self::survey::{locate, repository_at, survey, survey_fresh};
 pub use self::view::Worktree;
 use crate::session::Session;
 use crate::settings::Home;

@@ -12,7 +12,7 @@ use super::merged;
 use crate::error::Result;
 use crate::git::Repository;
 use crate::git::branch::Branches;
-use crate::ledger::worktree::{Merge, State, WorktreeRecord};
+use crate::ledger::worktree::{Evidence, Merge, State, WorktreeRecord};
 use crate::settings::Home;
 use crate::system::files;
 
@@ -55,11 +55,14 @@ impl Gauge {
         let targets = merged::targets(&self.branches, record);
         let question = (tip, &record.branch, &record.base.sha, &record.start, &targets, &self.remotes);
         let question = files::digest(format!("{question:?}"));
-        if let Some((_, answer)) = self.known.get(&record.path).filter(|(asked, _)| *asked == question) {
+        // Removed worktrees pile up, and every fetch would have all of them measured again. So once
+        // the work of one is safe on a remote, its answer is filed under its tip alone.
+        let for_good = (record.state == State::Removed).then_some(tip);
+        let still_holds = |asked: &str| asked == question || Some(asked) == for_good;
+        if let Some((_, answer)) = self.known.get(&record.path).filter(|(asked, _)| still_holds(asked)) {
             return Ok(answer.clone());
         }
-        // Removed worktrees pile up, and every fetch would have all of them searched again.
-        let settled = record.merge.clone().filter(|merge| record.state == State::Removed && merge.tip == tip);
+        let settled = record.merge.clone().filter(|merge| for_good == Some(&merge.tip));
         let unpushed = repository.count_unpushed(tip, &[&record.base.sha])?;
         let found =
             settled.map_or_else(|| merged::find(repository, record, tip, &targets), |merge| Ok(Some(merge)));
@@ -67,10 +70,17 @@ impl Gauge {
         let Ok(merge) = found.inspect_err(|error| tracing::debug!("{}", error.message)) else {
             return Ok(Progress { unpushed, merge: None });
         };
+        let is_safe = unpushed == 0 || merge.as_ref().is_some_and(|merge| self.is_published(merge));
+        let question = for_good.filter(|_| is_safe).map_or(question, str::to_owned);
         let progress = Progress { unpushed, merge };
         let mut learnt = self.learnt.lock().unwrap_or_else(PoisonError::into_inner);
         learnt.insert(record.path.clone(), (question, progress.clone()));
         Ok(progress)
+    }
+
+    /// Squashed commits are on no remote, but their work may be.
+    pub fn is_published(&self, merge: &Merge) -> bool {
+        merge.evidence == Evidence::Pr || self.branches.remote(&merge.into).is_some()
     }
 
     /// Keeps the new answers, where we may write.

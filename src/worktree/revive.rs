@@ -8,14 +8,16 @@ use serde::{Deserialize, Serialize};
 
 use super::add::Addition;
 use super::create::{branch_in_use, checked_out_at};
-use super::{Actor, attic, locate, pending, remove, repository_at, survey, take, trash};
+use super::progress::Gauge;
+use super::{Actor, attic, locate, pending, remove, repository_at, take, trash};
 use crate::checkpoint::WorkTree;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::Repository;
 use crate::git::branch::LOCAL;
 use crate::git::worktree::Checkout;
 use crate::ledger::Index;
-use crate::ledger::worktree::{Event, Removal, State, Tracked, WorktreeRecord};
+use crate::ledger::worktree::{Event, Removal, State, WorktreeRecord};
+use crate::settings::Home;
 use crate::system::{Lock, files};
 use crate::text;
 
@@ -74,7 +76,7 @@ pub fn revive(actor: Actor, root: &Path) -> Result<Vec<String>> {
     let addition = Addition {
         source: &source,
         settings: &settings,
-        record: &revived(actor, tracked),
+        record: &revived(actor.home, &source, &tracked.record, commit)?,
         checkout,
         commit,
         from: from.as_deref(),
@@ -103,17 +105,17 @@ fn source_of(record: &WorktreeRecord) -> Result<Repository> {
     })
 }
 
-fn revived(actor: Actor, tracked: &Tracked) -> WorktreeRecord {
-    let merge =
-        survey(actor.home, std::slice::from_ref(tracked), &[]).pop().and_then(|worktree| worktree.merge);
-    WorktreeRecord {
+fn revived(home: &Home, source: &Repository, removed: &WorktreeRecord, tip: &str) -> Result<WorktreeRecord> {
+    let record =
+        WorktreeRecord { state: State::Active, event: Event::Revived, removal: None, ..removed.clone() };
+    let found = Gauge::of(home, source)?.measure(source, &record, tip)?.merge;
+    let merge = record.merge.clone().filter(|merge| merge.tip == tip).or(found);
+    Ok(WorktreeRecord {
         state: if merge.is_some() { State::Merged } else { State::Active },
-        event: Event::Revived,
         spent_merge: merge.as_ref().map(|merge| merge.tip.clone()),
         merge,
-        removal: None,
-        ..tracked.record.clone()
-    }
+        ..record
+    })
 }
 
 fn fill(

@@ -9,13 +9,14 @@ use std::path::Path;
 use jiff::Timestamp;
 
 use super::progress::Gauge;
+use super::prs::{Lookup, merge_of};
 use super::{Worktree, parallel, setup};
 use crate::error::Result;
 use crate::git::Repository;
 use crate::git::status::Status;
-use crate::ledger::pr::{Pr, PrState};
+use crate::ledger::pr::Pr;
 use crate::ledger::pr_key::RepoKey;
-use crate::ledger::worktree::{Event, Evidence, Merge, State, Tracked, WorktreeRecord};
+use crate::ledger::worktree::{Event, Evidence, State, Tracked, WorktreeRecord};
 use crate::ledger::{self, Entry, SessionId, SessionRecord};
 use crate::settings::Home;
 use crate::text;
@@ -28,8 +29,24 @@ struct Source {
     remotes: Vec<RepoKey>,
 }
 
+#[derive(Clone, Copy)]
+enum Files {
+    Scanned,
+    Unchanged,
+}
+
 /// The worktrees as they are now, in the order given. `prs` are matched to their branches.
 pub fn survey(home: &Home, recorded: &[Tracked], prs: &[Pr]) -> Vec<Worktree> {
+    reconcile(home, recorded, prs, Files::Scanned)
+}
+
+/// Like [`survey`] for worktrees that were checked out just now. Git would read all their files again.
+pub fn survey_fresh(home: &Home, recorded: &[Tracked]) -> Vec<Worktree> {
+    reconcile(home, recorded, &[], Files::Unchanged)
+}
+
+fn reconcile(home: &Home, recorded: &[Tracked], prs: &[Pr], files: Files) -> Vec<Worktree> {
+    let lookup = Lookup::of(prs);
     let sightings: Vec<(&Tracked, Option<Repository>)> = recorded
         .iter()
         .map(|tracked| (tracked, locate(&tracked.record).filter(|_| tracked.record.state != State::Removed)))
@@ -54,7 +71,9 @@ pub fn survey(home: &Home, recorded: &[Tracked], prs: &[Pr]) -> Vec<Worktree> {
             None => {}
         }
         let read = match &sources[tracked.record.repo.as_path()] {
-            Ok(Some(source)) => source.complete(&mut worktree, &tracked.record, linked.as_ref(), prs),
+            Ok(Some(source)) => {
+                source.complete(&mut worktree, &tracked.record, linked.as_ref(), &lookup, files)
+            }
             Ok(None) => Ok(()),
             Err(error) => Err(error.clone()),
         };
@@ -95,13 +114,16 @@ impl Source {
         worktree: &mut Worktree,
         record: &WorktreeRecord,
         linked: Option<&Repository>,
-        prs: &[Pr],
+        prs: &Lookup,
+        files: Files,
     ) -> Result<()> {
-        let tip = if linked.is_some() {
-            let status = Status::brief(&record.path)?;
-            worktree.changed = status.changes.len();
-            worktree.branch = status.head.branch;
-            status.head.commit
+        let tip = if let Some(linked) = linked {
+            let (head, changes) = match files {
+                Files::Scanned => Status::brief(&record.path).map(|status| (status.head, status.changes))?,
+                Files::Unchanged => (linked.head()?, Vec::new()),
+            };
+            (worktree.branch, worktree.changed) = (head.branch, changes.len());
+            head.commit
         } else {
             let tip = record.branch.as_ref().and_then(|branch| self.gauge.branches.local(branch));
             tip.map(str::to_owned).or_else(|| record.removal.as_ref()?.head.clone())
@@ -109,23 +131,13 @@ impl Source {
         if let Some(tip) = &tip {
             let record = WorktreeRecord { branch: worktree.branch.clone(), ..record.clone() };
             let progress = self.gauge.measure(linked.unwrap_or(&self.repository), &record, tip)?;
-            let pr = self.pr_of(&record, tip, prs);
-            let by_pr = pr.filter(|pr| is_merged(pr)).map(|pr| Merge {
-                evidence: Evidence::Pr,
-                into: pr.key.to_string(),
-                commit: pr.status.as_ref().and_then(|status| status.merge_sha.clone()),
-                tip: tip.clone(),
-            });
+            let pr = prs.find(&self.remotes, &record, tip);
             // Another session's listing may have had evidence that this one lacks.
             let earlier = record.merge.filter(|merge| merge.tip == *tip && merge.evidence == Evidence::Pr);
-            worktree.merge = by_pr.or(earlier).or(progress.merge);
+            worktree.merge = pr.and_then(merge_of).or(earlier).or(progress.merge);
             worktree.pr = pr.map(|pr| pr.key.clone());
-            // Squashed commits are on no remote, but their work is.
-            let published = |merge: &Merge| {
-                merge.evidence == Evidence::Pr || self.gauge.branches.remote(&merge.into).is_some()
-            };
-            worktree.unpushed =
-                if worktree.merge.as_ref().is_some_and(published) { 0 } else { progress.unpushed };
+            let is_published = worktree.merge.as_ref().is_some_and(|merge| self.gauge.is_published(merge));
+            worktree.unpushed = if is_published { 0 } else { progress.unpushed };
         }
         if linked.is_some() {
             worktree.merge = worktree.merge.take().filter(|_| tip.is_some());
@@ -133,33 +145,6 @@ impl Source {
         }
         Ok(())
     }
-
-    /// An open PR belongs to the branch of its name, a finished one only to its last commit:
-    /// names are used again.
-    fn pr_of<'a>(&self, record: &WorktreeRecord, tip: &str, prs: &'a [Pr]) -> Option<&'a Pr> {
-        let at_tip =
-            |pr: &&Pr| pr.status.as_ref().is_some_and(|status| status.head_sha.as_deref() == Some(tip));
-        let same_name = |pr: &Pr| pr.branch.is_some() && pr.branch == record.branch;
-        let mut candidates = prs.iter().filter(|pr| self.has_head_of(pr));
-        // A branch that was only started from a PR's head is not that PR.
-        let mut at_tip =
-            candidates.clone().filter(at_tip).filter(|pr| same_name(pr) || tip != record.base.sha);
-        let open = candidates.find(|pr| pr.is_open() && same_name(pr));
-        open.or_else(|| at_tip.clone().find(|pr| is_merged(pr))).or_else(|| at_tip.next())
-    }
-
-    /// Whether the PR's branch lives in one of the remotes, which may bear a repository's former name.
-    fn has_head_of(&self, pr: &Pr) -> bool {
-        let base = pr.key.repo();
-        match pr.head_repo.as_deref().and_then(|head| base.sibling(head)).filter(|head| head != base) {
-            Some(fork) => self.remotes.contains(&fork),
-            None => pr.former_keys.iter().chain([&pr.key]).any(|key| self.remotes.contains(key.repo())),
-        }
-    }
-}
-
-fn is_merged(pr: &Pr) -> bool {
-    pr.status.as_ref().is_some_and(|status| status.state == PrState::Merged)
 }
 
 /// Best effort, because listings must work where we may not write.

@@ -240,9 +240,7 @@ fn a_failed_checkout_leaves_nothing() {
 #[ignore = "needs mount namespaces"]
 fn a_disk_that_fills_during_the_checkout_is_named_and_leaves_nothing() {
     let repo = repo();
-    repo.sh(
-        "seq 50000 > big; git add big; git commit -qm big; mkdir -p ~/.worktally/worktrees",
-    );
+    repo.sh("seq 50000 > big; git add big; git commit -qm big; mkdir -p ~/.worktally/worktrees");
     let script = format!(
         "mount -t tmpfs -o size=64k none ~/.worktally/worktrees; {} call git_worktree_create || ls -A ~/.worktally/worktrees",
         env!("CARGO_BIN_EXE_worktally")

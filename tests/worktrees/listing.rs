@@ -28,6 +28,21 @@ fn changes_and_unpushed_commits_are_counted() {
 }
 
 #[test]
+fn a_removed_worktree_is_followed_until_its_work_is_on_a_remote() {
+    let repo = repo();
+    repo.with_origin();
+    let worktree = create(&repo, "f");
+    worktree.sh("git commit -q --allow-empty -m work");
+    assert_eq!(remove(&repo, &worktree, false).json()["unpushed"], 1);
+    repo.sh("git push -q origin f");
+    assert_eq!(listed(&repo, &worktree)["unpushed"], 0);
+    repo.sh("git commit -q --allow-empty -m other; git push -q origin main");
+    repo.sandbox.program("git", &format!("echo \"$@\" >> ~/runs; exec {} \"$@\"", repo.sh("command -v git")));
+    assert_eq!(listed(&repo, &worktree)["unpushed"], 0);
+    assert!(!repo.read("../home/runs").contains("rev-list"));
+}
+
+#[test]
 fn a_folder_is_missing_while_gone_or_unknown_to_git() {
     let repo = repo();
     let worktree = create(&repo, "f");

@@ -77,7 +77,11 @@ impl Repository {
 
     /// Fills a worktree that was just registered, as `git worktree add` would.
     pub fn check_out(&self, cancel: &Cancel) -> Result<()> {
-        let reset = self.git().args(["reset", "--hard", "--quiet", "--no-recurse-submodules"]);
+        // One writer for each core, unless the user has chosen a number.
+        let workers =
+            format!("checkout.workers={}", self.config("checkout.workers")?.as_deref().unwrap_or("0"));
+        let reset =
+            self.git().args(["-c", &workers, "reset", "--hard", "--quiet", "--no-recurse-submodules"]);
         // Large files may have to be downloaded first.
         let Err(error) = reset.deadline(Duration::from_secs(3600)).until(cancel).run() else { return Ok(()) };
         // Git lists every file that it was "unable to write", but not why.

@@ -5,7 +5,7 @@ mod snapshot;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use self::snapshot::{Counts, Snapshot, snapshot};
+pub use self::snapshot::{Snapshot, snapshot};
 use super::{AnyTool, Call, Effect, Reach, Tool};
 use crate::error::{Code, Error, Result};
 use crate::ledger::Scope;

@@ -81,7 +81,7 @@ fn run(call: &Call, input: Input) -> Result<Output> {
     let cwd = subfolder.map(|subfolder| path.join(subfolder).components().collect::<PathBuf>());
     let cwd = cwd.filter(|cwd| cwd.canonicalize().is_ok_and(|real| real == *cwd && real.is_dir()));
     let cwd = cwd.unwrap_or_else(|| path.clone());
-    let (worktree, tracked) = super::current(call, &path)?;
+    let (worktree, tracked) = super::current(call, &path, !reused && !input.carry)?;
     Ok(Output {
         worktree,
         handoff: call.session.client.handoff(&cwd),

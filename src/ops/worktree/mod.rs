@@ -64,10 +64,14 @@ fn named(call: &Call, typed: &Path) -> Result<PathBuf> {
     }
 }
 
-/// The worktree at `path`, as the ledgers and git know it now.
-fn current(call: &Call, path: &Path) -> Result<(Worktree, Tracked)> {
+/// The worktree at `path`, as the ledgers and git know it now. A `fresh` checkout is not scanned.
+fn current(call: &Call, path: &Path, fresh: bool) -> Result<(Worktree, Tracked)> {
     let tracked = Index::load(&call.home).worktree(path).cloned();
-    worktree::survey(&call.home, tracked.as_slice(), &[]).pop().zip(tracked).ok_or_else(|| {
+    let mut found = match fresh {
+        true => worktree::survey_fresh(&call.home, tracked.as_slice()),
+        false => worktree::survey(&call.home, tracked.as_slice(), &[]),
+    };
+    found.pop().zip(tracked).ok_or_else(|| {
         Error::new(Code::NotFound, format!("no ledger has {}", path.display()), "run `worktally doctor`")
     })
 }

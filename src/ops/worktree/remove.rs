@@ -50,7 +50,7 @@ pub struct Output {
 fn run(call: &Call, input: Input) -> Result<Output> {
     let path = super::named(call, &input.path)?;
     let set_aside = remove(super::actor(call), &path, input.force)?;
-    let (worktree, tracked) = super::current(call, &path)?;
+    let (worktree, tracked) = super::current(call, &path, false)?;
     let removal = tracked.record.removal.unwrap_or_default();
     let (checkpoint, commit) = removal.saved.map(|saved| (saved.checkpoint, saved.commit)).unzip();
     Ok(Output {

@@ -36,7 +36,7 @@ pub struct Output {
 fn run(call: &Call, input: Input) -> Result<Output> {
     let cwd = super::named(call, &input.path)?;
     let warnings = revive(super::actor(call), &cwd)?;
-    Ok(Output { worktree: super::current(call, &cwd)?.0, cwd, warnings })
+    Ok(Output { worktree: super::current(call, &cwd, false)?.0, cwd, warnings })
 }
 
 impl fmt::Display for Output {

@@ -1,0 +1,58 @@
+//! Which pull request belongs to a worktree.
+//!
+//! An open PR belongs to the branch of its name, a finished one only to its last commit: names are
+//! used again.
+
+use std::collections::HashMap;
+
+use crate::ledger::pr::{Pr, PrState};
+use crate::ledger::pr_key::RepoKey;
+use crate::ledger::worktree::{Evidence, Merge, WorktreeRecord};
+
+/// Each list keeps the order that the PRs were given in.
+#[derive(Default)]
+pub(super) struct Lookup<'a> {
+    open_by_branch: HashMap<&'a str, Vec<&'a Pr>>,
+    by_head: HashMap<&'a str, Vec<&'a Pr>>,
+}
+
+impl<'a> Lookup<'a> {
+    pub fn of(prs: &'a [Pr]) -> Self {
+        let mut lookup = Self::default();
+        for pr in prs {
+            if let Some(branch) = pr.branch.as_deref().filter(|_| pr.is_open()) {
+                lookup.open_by_branch.entry(branch).or_default().push(pr);
+            }
+            if let Some(head) = pr.status.as_ref().and_then(|status| status.head_sha.as_deref()) {
+                lookup.by_head.entry(head).or_default().push(pr);
+            }
+        }
+        lookup
+    }
+
+    pub fn find(&self, remotes: &[RepoKey], record: &WorktreeRecord, tip: &str) -> Option<&'a Pr> {
+        let named = record.branch.as_deref().and_then(|branch| self.open_by_branch.get(branch));
+        let open = named.into_iter().flatten().find(|pr| comes_from(pr, remotes));
+        // A branch that was only started from a PR's head is not that PR.
+        let is_own = |pr: &Pr| tip != record.base.sha || (pr.branch.is_some() && pr.branch == record.branch);
+        let mut at_tip =
+            self.by_head.get(tip).into_iter().flatten().filter(|pr| is_own(pr) && comes_from(pr, remotes));
+        open.or_else(|| at_tip.clone().find(|pr| merge_of(pr).is_some())).or_else(|| at_tip.next()).copied()
+    }
+}
+
+/// The evidence that a merged PR gives for its head commit.
+pub(super) fn merge_of(pr: &Pr) -> Option<Merge> {
+    let status = pr.status.as_ref().filter(|status| status.state == PrState::Merged)?;
+    let (commit, tip) = (status.merge_sha.clone(), status.head_sha.clone()?);
+    Some(Merge { evidence: Evidence::Pr, into: pr.key.to_string(), commit, tip })
+}
+
+/// Whether the PR's branch lives in one of `remotes`, which may bear a repository's former name.
+fn comes_from(pr: &Pr, remotes: &[RepoKey]) -> bool {
+    let base = pr.key.repo();
+    match pr.head_repo.as_deref().and_then(|head| base.sibling(head)).filter(|head| head != base) {
+        Some(fork) => remotes.contains(&fork),
+        None => pr.former_keys.iter().chain([&pr.key]).any(|key| remotes.contains(key.repo())),
+    }
+}
