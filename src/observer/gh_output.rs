@@ -1,10 +1,12 @@
 //! Decides what a script's runs of `gh` did, from their arguments and their one shared output.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
 use super::gh::{Run, Verb};
+use super::shell::Choice;
 use super::sighting::{Sighting, Sightings};
 use super::{BaseRepo, Finished, links, objects};
 use crate::ledger::pr_key::{PrKey, RepoKey};
@@ -47,7 +49,8 @@ fn in_json(run: &Run<'_>, output: &str, base_repo: BaseRepo<'_>) -> Vec<Sighting
     else {
         return Vec::new();
     };
-    let identify = |number: Option<u64>| number.or(run.number()).and_then(|n| run.repo(base_repo)?.pr(n));
+    let repo = LazyCell::new(|| run.repo(base_repo));
+    let identify = |number: Option<u64>| number.or(run.number()).and_then(|number| repo.as_ref()?.pr(number));
     objects::read(&reply, &identify).into_iter().map(|pr| pr.created_if(run.verb == Verb::Create)).collect()
 }
 
@@ -85,14 +88,14 @@ fn on_url_lines(runs: &[&Run<'_>], lines: &[&str], failed: bool) -> Vec<Sighting
 /// The creates that are not joined to another run by `||`, which might have printed the URL instead.
 fn sure_creates<'a>(runs: &[&'a Run<'a>]) -> Vec<&'a Run<'a>> {
     let mut spans: HashMap<usize, (usize, usize)> = HashMap::new();
-    for run in runs.iter().filter(|run| run.verb != Verb::Create) {
-        let at = run.command.alternative;
-        let (first, last) = spans.entry(run.command.chain).or_insert((at, at));
-        (*first, *last) = (at.min(*first), at.max(*last));
+    let others = runs.iter().filter(|run| run.verb != Verb::Create);
+    for Choice { list, side } in others.filter_map(|run| run.command.choice) {
+        let (first, last) = spans.entry(list).or_insert((side, side));
+        (*first, *last) = (side.min(*first), side.max(*last));
     }
     let stands_alone = |run: &Run<'_>| {
-        let at = run.command.alternative;
-        spans.get(&run.command.chain).is_none_or(|&span| span == (at, at))
+        let is_alone = |Choice { list, side }| spans.get(&list).is_none_or(|&span| span == (side, side));
+        run.command.choice.is_none_or(is_alone)
     };
     runs.iter().copied().filter(|run| run.verb == Verb::Create && stands_alone(run)).collect()
 }

@@ -1,9 +1,14 @@
+use std::collections::HashSet;
+
 use proptest::prelude::*;
+use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 use super::*;
 use crate::ledger::pr::Origin;
+
+const CASES: &str = include_str!("../../fixtures/observer.jsonl");
 
 fn shell(command: &str, output: &str) -> Vec<String> {
     let base_repo = |folder: &Path| {
@@ -18,28 +23,34 @@ fn shell(command: &str, output: &str) -> Vec<String> {
     observe(&call, &base_repo).iter().map(name).collect()
 }
 
+fn observe_case(case: &Value) -> Vec<Sighting> {
+    let script = Script::parse(case["input"]["command"].as_str().unwrap_or_default());
+    let tool = match case["tool"].as_str().unwrap().split("__").collect::<Vec<_>>()[..] {
+        ["Bash"] => Tool::Shell(&script),
+        ["mcp", "github", name] => Tool::GitHub { host: "github.com", name },
+        _ => Tool::Other,
+    };
+    let base_repo = |folder: &Path| {
+        let url = gix_url::parse(case["remote"].as_str().filter(|_| folder == Path::new(""))?).ok()?;
+        let path = url.path.to_string();
+        let (owner, name) = path.trim_start_matches('/').trim_end_matches(".git").split_once('/')?;
+        RepoKey::new(url.host()?, owner, name)
+    };
+    let output = case["output"].as_str().unwrap();
+    observe(&Finished { tool, input: &case["input"], output, is_error: case["is_error"] == true }, &base_repo)
+}
+
 #[test]
 fn every_recorded_case_gives_its_pull_requests() {
-    for line in include_str!("../../fixtures/observer.jsonl").lines() {
+    for line in CASES.lines() {
         let case: Value = serde_json::from_str(line).unwrap();
-        let script = Script::parse(case["input"]["command"].as_str().unwrap_or_default());
-        let tool = match case["tool"].as_str().unwrap().split("__").collect::<Vec<_>>()[..] {
-            ["Bash"] => Tool::Shell(&script),
-            ["mcp", "github", name] => Tool::GitHub { host: "github.com", name },
-            _ => Tool::Other,
-        };
-        let base_repo = |folder: &Path| {
-            let url = gix_url::parse(case["remote"].as_str().filter(|_| folder == Path::new(""))?).ok()?;
-            let path = url.path.to_string();
-            let (owner, name) = path.trim_start_matches('/').trim_end_matches(".git").split_once('/')?;
-            RepoKey::new(url.host()?, owner, name)
-        };
-        let output = case["output"].as_str().unwrap();
-        let call = Finished { tool, input: &case["input"], output, is_error: case["is_error"] == true };
-        let found = observe(&call, &base_repo)
-            .into_iter()
-            .map(|pr| json!({"key": pr.key, "origin": pr.origin, "state": pr.facts.state}));
-        assert_eq!(Value::from_iter(found), case["expect"], "{}", case["name"]);
+        let describe = |pr: &Sighting| json!({"key": pr.key, "origin": pr.origin, "state": pr.facts.state});
+        assert_eq!(
+            Value::from_iter(observe_case(&case).iter().map(describe)),
+            case["expect"],
+            "{}",
+            case["name"]
+        );
     }
 }
 
@@ -73,6 +84,19 @@ fn scripts_are_read_as_a_shell_would() {
         ),
         (&format!("gh pr create --body {body}"), URL, &["+widgets#42"]),
         (&format!("url=$(gh pr create --body {body}); echo at $url"), &format!("at {URL}"), &["+widgets#42"]),
+        (
+            "case $x in a) gh pr ready 5;; (b|c) cd ../gadgets; gh pr ready 6;; esac",
+            "",
+            &["widgets#5", "gadgets#6"],
+        ),
+        ("cd ../gadgets | cat; cd ../gadgets & gh pr merge 5", "", &["widgets#5"]),
+        ("diff <(gh pr diff 5) <(gh pr diff 6) &>out", "", &["widgets#5", "widgets#6"]),
+        ("[[ a < b && -n gh ]] && ((n++)); files=(gh pr merge 9); time ! gh pr merge 5", "", &["widgets#5"]),
+        ("while read -r n; do gh pr ready 5; done <<< \"$(gh pr ready 6)\"", "", &["widgets#6", "widgets#5"]),
+        ("ship() { git push && gh pr create --fill; }; ship", URL, &["+widgets#42"]),
+        ("gh pr view 5 || true; git push || exit; gh pr create --fill", URL, &["+widgets#42", "widgets#5"]),
+        ("{ gh pr list; gh pr view -q .url; } || gh pr create --fill", URL, &["widgets#42"]),
+        ("gh pr create --fill; fi", URL, &["widgets#42"]),
         ("gh pr create --fill || true", URL, &["+widgets#42"]),
         ("gh pr view --json url -q .url ||\n  { git push; gh pr create --fill; }", URL, &["widgets#42"]),
         ("gh pr create --fill", &format!("\x1b[32m{}\x1b[0m\r\n", URL.trim()), &["+widgets#42"]),
@@ -87,13 +111,22 @@ fn scripts_are_read_as_a_shell_would() {
 
 #[test]
 fn deep_nesting_is_survived() {
-    for (opening, closing) in [("$(", ")"), ("\"$(", ")\""), ("${a:-", "}"), ("(", ")"), ("$((", "))")] {
-        for depth in [2000, 100_000] {
+    let nestings = [
+        ("echo $(", ")"),
+        ("echo \"$(", ")\""),
+        ("${a:-", "}"),
+        ("$((", "))"),
+        ("(", ")"),
+        ("(", ""),
+        ("{ ", "; }"),
+        ("if ", "; then x; fi"),
+        ("case a in a) ", "\nesac"),
+        ("a[", "]"),
+    ];
+    for (opening, closing) in nestings {
+        for depth in [7, 2000, 100_000] {
             let nest = format!("{}x{}", opening.repeat(depth), closing.repeat(depth));
-            assert_eq!(
-                shell(&format!("echo {nest}"), "https://github.com/acme/widgets/pull/1"),
-                ["widgets#1"]
-            );
+            assert_eq!(shell(&nest, "https://github.com/acme/widgets/pull/1"), ["widgets#1"]);
         }
     }
 }
@@ -141,6 +174,18 @@ const PIECES: &[&str] = &[
     "✓ Pull request ",
     "\x1b[",
     "@",
+    "12345678901",
+    "a[",
+    "[[ ",
+    " ]]",
+    "case a in ",
+    ";; esac",
+    "if ",
+    "for a in ",
+    "; do ",
+    "; done",
+    "|",
+    "&",
 ];
 
 proptest! {
@@ -154,5 +199,27 @@ proptest! {
         let found = shell(&text, &format!("{text}\nhttps://github.com/acme/widgets/pull/42"));
         prop_assert!(text.contains("gh ") || text.contains('\x1b') || found.contains(&"widgets#42".to_owned()));
         prop_assert!(Script::within_limits(&text).is_some());
+    }
+
+    #[test]
+    fn a_mutated_case_gives_each_pull_request_once(
+        line in prop::sample::select(Vec::from_iter(CASES.lines())),
+        edits in prop::collection::vec(
+            (any::<bool>(), any::<Index>(), 0..8_usize, prop::sample::select(PIECES)),
+            1..8,
+        ),
+    ) {
+        let mut case: Value = serde_json::from_str(line).unwrap();
+        for (of_command, at, length, piece) in edits {
+            let Some(Value::String(text)) = case.pointer_mut(if of_command { "/input/command" } else { "/output" })
+            else {
+                continue;
+            };
+            let start = text.floor_char_boundary(at.index(text.len() + 1));
+            text.replace_range(start..text.floor_char_boundary(start + length), piece);
+        }
+        prop_assert!(Script::within_limits(case["input"]["command"].as_str().unwrap_or_default()).is_some());
+        let found = observe_case(&case);
+        prop_assert_eq!(HashSet::<_>::from_iter(found.iter().map(|pr| &pr.key)).len(), found.len());
     }
 }

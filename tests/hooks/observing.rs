@@ -81,6 +81,21 @@ fn a_number_belongs_to_the_repository_that_the_command_ran_in() {
 }
 
 #[test]
+fn each_of_a_sessions_pull_requests_leads_back_to_it() {
+    let agent = agent_with_origin();
+    let url = |number: u32| format!("https://github.com/acme/app/pull/{number}");
+    agent.report("gh pr create --fill", &url(1));
+    agent.report("make test && gh pr create --fill", &format!("{}{}", "test ok\n".repeat(5000), url(2)));
+    agent.report("gh pr create --fill", &url(3));
+    agent.report("git log -1", &format!("Follows {}.", url(4)));
+    assert_eq!(each(&agent.ledger()["prs"], "origin"), ["referenced", "created", "created", "created"]);
+    for number in 1..=4 {
+        let found = agent.place.cli(&["sessions", "--pr", &url(number), "--json"]).json();
+        assert_eq!(each(&found["sessions"], "id"), ["s"]);
+    }
+}
+
+#[test]
 fn a_failed_command_records_nothing() {
     let agent = agent_with_origin();
     let input = json!({"command": "gh pr merge 404"});

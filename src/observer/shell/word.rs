@@ -57,8 +57,10 @@ impl Word {
 
 /// Splits what follows `$(` at its closing bracket: the first before which stands a whole script.
 fn substitution(text: &str) -> Option<(&str, &str)> {
-    // The last is tried first: it ends a here-document of prose, whatever brackets that holds.
-    let endings = text.rfind(')').into_iter().chain(text.match_indices(')').map(|(at, _)| at));
+    // The last is tried early: it ends a here-document of prose, however many brackets that holds.
+    let brackets = text.match_indices(')').map(|(at, _)| at);
+    let last = std::iter::once_with(|| text.rfind(')')).flatten();
+    let endings = brackets.clone().take(4).chain(last).chain(brackets.skip(4));
     let end = endings.take(MOST_ENDINGS).find(|&end| is_whole(&text[..end]))?;
     Some((&text[..end], &text[end + 1..]))
 }
@@ -69,5 +71,5 @@ fn is_whole(script: &str) -> bool {
         Token::Operator(operator, _) if operator == ")" => depth.checked_sub(1),
         _ => Some(depth),
     };
-    super::tokenize(script).is_some_and(|tokens| tokens.iter().try_fold(0, depth_after) == Some(0))
+    super::syntax::tokenize(script).is_some_and(|tokens| tokens.iter().try_fold(0, depth_after) == Some(0))
 }

@@ -2,8 +2,6 @@
 
 use super::Command;
 
-const KEYWORDS: &[&str] = &["!", "{", "do", "then", "else", "elif", "if", "while", "until"];
-
 /// Programs that run their arguments: the name, the options that take a value, and the number of
 /// their own operands.
 const WRAPPERS: &[(&str, &[&str], usize)] = &[
@@ -13,10 +11,11 @@ const WRAPPERS: &[(&str, &[&str], usize)] = &[
     ("exec", &["-a"], 0),
     ("nice", &["-n"], 0),
     ("nohup", &[], 0),
+    ("sudo", &["-u", "-g"], 0),
     ("time", &[], 0),
 ];
 
-/// Drops keywords and wrappers, and moves leading assignments to the command's variables.
+/// Drops wrappers, and moves leading assignments to the command's variables.
 pub fn unwrap(command: &mut Command) {
     let mut words = std::mem::take(&mut command.words).into_iter().peekable();
     while let Some(word) = words.next() {
@@ -28,7 +27,7 @@ pub fn unwrap(command: &mut Command) {
                 words.next_if(|_| valued.contains(&option.text.as_str()));
             }
             words.by_ref().take(*operands).for_each(drop);
-        } else if !KEYWORDS.contains(&word.text.as_str()) {
+        } else {
             command.words = [word].into_iter().chain(words).collect();
             return;
         }
