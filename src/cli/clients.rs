@@ -32,9 +32,11 @@ pub enum Command {
     /// Handle one event of a client's hooks, as JSON on stdin; always exits 0
     Hook {
         /// claude, codex or gemini
-        // Any text, because a usage error's exit code 2 makes a client block the agent.
-        #[arg(default_value = "", hide_default_value = true)]
+        // Any words, because a usage error's exit code 2 makes a client block the agent.
+        #[arg(allow_hyphen_values = true, default_value = "", hide_default_value = true)]
         client: String,
+        #[arg(allow_hyphen_values = true, hide = true)]
+        unknown: Vec<String>,
         #[command(flatten)]
         identity: Identity,
     },
@@ -61,9 +63,9 @@ impl Command {
             Self::Install(setup) => setup.run(Direction::Install),
             Self::Uninstall(setup) => setup.run(Direction::Uninstall),
             Self::Doctor { json } => examine(json),
-            Self::Hook { client, identity } => never_failing(|home| {
-                let reply =
-                    hook::run(home, hook_client(&client)?, identity.launch()?, std::io::stdin().lock())?;
+            Self::Hook { client, unknown, identity } => never_failing(|home| {
+                let client = hook_client(&[vec![client], unknown].concat().join(" "))?;
+                let reply = hook::run(home, client, identity.launch()?, std::io::stdin().lock())?;
                 reply.map_or(Ok(()), |reply| output::write(format!("{reply}\n").as_bytes()))
             }),
             Self::HookTask { order } => never_failing(|home| background::run(home, &order)),

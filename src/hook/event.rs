@@ -27,6 +27,8 @@ pub enum Kind {
     SessionStart,
     Prompt {
         by_person: bool,
+        /// The client's own id of the turn.
+        turn_id: Option<String>,
     },
     SubagentStart,
     BeforeTool(ToolCall),
@@ -72,7 +74,10 @@ impl Event {
             "SessionStart" => Kind::SessionStart,
             "UserPromptSubmit" | "BeforeAgent" => {
                 let prompt = field(&payload, "prompt").unwrap_or_default();
-                Kind::Prompt { by_person: !prompt.trim_start().starts_with("<task-notification>") }
+                Kind::Prompt {
+                    by_person: !prompt.trim_start().starts_with("<task-notification>"),
+                    turn_id: id(&payload, "turn_id").or(id(&payload, "prompt_id")),
+                }
             }
             "SubagentStart" => Kind::SubagentStart,
             "PreToolUse" | "BeforeTool" => Kind::BeforeTool(tool_call(&mut payload)?),
@@ -96,11 +101,10 @@ impl Event {
             _ => return Ok(None),
         };
         let session = field(&payload, "session_id").or(field(&payload, "sessionId"));
-        let id = |key: &str| field(&payload, key).map(|id| text::one_line(id, 128));
         Ok(Some(Self {
             session: session.ok_or_else(|| malformed("has no session_id"))?.parse()?,
-            agent_id: id("agent_id"),
-            tool_call_id: id("tool_use_id"),
+            agent_id: id(&payload, "agent_id"),
+            tool_call_id: id(&payload, "tool_use_id"),
             folder: path(&payload, "cwd")?,
             kind,
         }))
@@ -109,6 +113,10 @@ impl Event {
 
 fn field<'a>(payload: &'a Value, key: &str) -> Option<&'a str> {
     payload[key].as_str().filter(|text| !text.is_empty())
+}
+
+fn id(payload: &Value, key: &str) -> Option<String> {
+    field(payload, key).map(|id| text::one_line(id, 128))
 }
 
 fn path(payload: &Value, key: &str) -> Result<PathBuf> {
@@ -145,91 +153,4 @@ fn whole_characters(json: &str) -> String {
         rest = &escape[length..];
     }
     mended + rest
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-    use serde_json::json;
-
-    use super::*;
-    use crate::hook::touch;
-
-    const TEXTS: &[&str] = &[
-        "",
-        "/",
-        "..",
-        "~",
-        "Bash",
-        "Agent",
-        "apply_patch",
-        "run_shell_command",
-        "mcp__",
-        "mcp__github__pull_request_read",
-        "mcp__worktally__git_ship",
-        "worktree",
-        "cd 'é' && gh pr view 1 >/x/y",
-        "*** Add File: \0",
-        "Output: \nExit Code: ",
-    ];
-    const KEYS: &[&str] = &[
-        "tool_name",
-        "tool_input",
-        "tool_response",
-        "error",
-        "mcp_context",
-        "server_name",
-        "command",
-        "file_path",
-        "dir_path",
-        "stdout",
-        "content",
-        "text",
-        "llmContent",
-        "returnDisplay",
-        "isolation",
-        "prompt",
-        "agent_id",
-    ];
-
-    fn any_json() -> impl Strategy<Value = Value> {
-        let text = prop::sample::select(TEXTS).prop_map(Value::from);
-        let leaf = prop_oneof![6 => text, 1 => Just(json!(null)), 1 => Just(json!(1.5))];
-        leaf.prop_recursive(3, 24, 6, |inner| {
-            let fields = prop::collection::vec((prop::sample::select(KEYS), inner.clone()), 0..6);
-            prop_oneof![
-                prop::collection::vec(inner, 0..3).prop_map(Value::from),
-                fields.prop_map(Value::from_iter)
-            ]
-        })
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
-
-        #[test]
-        fn a_tool_event_of_any_shape_is_read_if_it_names_its_tool(
-            name in prop::sample::select(TEXTS),
-            fields in prop::collection::vec((prop::sample::select(&KEYS[1..5]), any_json()), 0..5),
-        ) {
-            let known = [("hook_event_name", "AfterTool"), ("session_id", "s"), ("cwd", "/"), ("tool_name", name)];
-            let payload = Value::from_iter(fields.into_iter().chain(known.map(|(key, text)| (key, text.into()))));
-            match Event::read(payload.to_string().as_bytes()) {
-                Ok(Some(Event { kind: Kind::AfterTool(tool, _), folder, .. })) => {
-                    prop_assert!(touch::all(&tool, &folder).iter().all(|touch| touch.root.is_absolute()));
-                }
-                _ => prop_assert_eq!(name, ""),
-            }
-        }
-
-        #[test]
-        fn any_escapes_become_json(
-            pieces in prop::collection::vec(prop::sample::select(&["\\ud83d", "\\ude00", "\\\\", "ud83d", "\\n", "é"][..]), 0..8),
-        ) {
-            let mended = whole_characters(&format!("\"{}\"", pieces.concat()));
-            let text: String = serde_json::from_str(&mended).unwrap();
-            prop_assert_eq!(text.contains('😀'), pieces.windows(2).any(|pair| pair == ["\\ud83d", "\\ude00"]));
-        }
-    }
 }

@@ -1,7 +1,7 @@
 //! Gives Claude Code the worktrees that it asks for: the one a subagent's prompt names, or a new one.
 //!
 //! Its request carries neither the prompt nor the call's id. So spawns pass one at a time through
-//! a slot: the hook before the call fills it, and the request that follows empties it.
+//! a queue: the hook before the call joins it, and the request that follows leaves it.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -18,47 +18,45 @@ use crate::session::{self, live};
 /// A request follows its spawn in well under a second, unless the user is being asked.
 const PATIENCE: Duration = Duration::from_secs(5);
 /// By then the spawn was denied.
-const SLOT_LIFE: SignedDuration = SignedDuration::from_mins(2);
+const SPAWN_LIFE: SignedDuration = SignedDuration::from_mins(2);
 
+/// A call that has not asked for its worktree yet.
 #[derive(Serialize, Deserialize)]
-struct Slot {
+struct Spawn {
     call_id: Option<String>,
     worktree: Option<PathBuf>,
     at: Timestamp,
 }
 
-/// Fills the slot, once the spawn before this one has emptied it.
+/// Joins the queue, once the spawn before this one has left it.
 pub fn announce(call: &Call, prompt: &str) -> Result<()> {
-    let (path, named) = (slot_path(call), named_in(call, prompt));
-    let _queue = call.home.lock("spawn", &path)?;
-    let call_id = call.session.tool_call_id.clone();
-    let is_taken = || {
-        live::read(&path).is_some_and(|slot: Slot| {
-            slot.call_id != call_id && Timestamp::now().duration_since(slot.at) < SLOT_LIFE
-        })
-    };
+    let (named, call_id) = (named_in(call, prompt), call.session.tool_call_id.clone());
+    let _next_in_line = call.home.lock("spawn", &queue_path(call))?;
     let start = Instant::now();
-    while is_taken() && start.elapsed() < PATIENCE {
+    while queue(call).iter().any(|spawn| spawn.call_id != call_id) && start.elapsed() < PATIENCE {
         std::thread::sleep(Duration::from_millis(5));
     }
-    // The next request could then be either spawn's. A new worktree is safer than another's.
-    let worktree = named.filter(|_| !is_taken());
-    live::write(&path, &Slot { call_id, worktree, at: Timestamp::now() })
+    edit_queue(call, |queue| {
+        queue.retain(|spawn| spawn.call_id != call_id);
+        queue.push(Spawn { call_id, worktree: named, at: Timestamp::now() });
+        if queue.len() > 1 {
+            // The next request could be anyone's. A new worktree is safer than another's.
+            queue.iter_mut().for_each(|spawn| spawn.worktree = None);
+        }
+    })
 }
 
-/// Empties the slot of a spawn that never asked: this call's, or at a turn's end anyone's.
-pub fn withdraw(call: &Call) {
-    let (path, call_id) = (slot_path(call), &call.session.tool_call_id);
-    if live::read(&path).is_some_and(|slot: Slot| call_id.is_none() || slot.call_id == *call_id) {
-        live::remove(&path);
-    }
+/// Drops a spawn that never asked: this call's, or at a turn's end anyone's.
+pub fn withdraw(call: &Call) -> Result<()> {
+    let call_id = &call.session.tool_call_id;
+    edit_queue(call, |queue| queue.retain(|spawn| call_id.is_some() && spawn.call_id != *call_id))
 }
 
 /// `name` is `agent-ID` for a subagent, and otherwise what the user or the model chose.
 pub fn provide(call: &Call, name: &str) -> Result<PathBuf> {
-    let (agent, path) = (name.strip_prefix("agent-"), slot_path(call));
-    let slot: Option<Slot> = agent.and_then(|_| live::read(&path)).inspect(|_| live::remove(&path));
-    if let Some(worktree) = slot.and_then(|slot| slot.worktree) {
+    let agent = name.strip_prefix("agent-");
+    let spawn = edit_queue(call, |queue| (agent.is_some() && !queue.is_empty()).then(|| queue.remove(0)))?;
+    if let Some(worktree) = spawn.and_then(|spawn| spawn.worktree) {
         worktree::take(call, &worktree, agent)?;
         return Ok(worktree);
     }
@@ -100,6 +98,26 @@ fn named_in(call: &Call, prompt: &str) -> Option<PathBuf> {
     named.filter(|(_, path)| path.is_dir()).min().map(|(_, path)| path)
 }
 
-fn slot_path(call: &Call) -> PathBuf {
+/// Oldest first.
+fn queue(call: &Call) -> Vec<Spawn> {
+    let mut queue: Vec<Spawn> = live::read(&queue_path(call)).unwrap_or_default();
+    queue.retain(|spawn| Timestamp::now().duration_since(spawn.at) < SPAWN_LIFE);
+    queue
+}
+
+fn edit_queue<T>(call: &Call, edit: impl FnOnce(&mut Vec<Spawn>) -> T) -> Result<T> {
+    let path = queue_path(call);
+    let _lock = call.home.lock("live", path.parent().unwrap_or(&path))?;
+    let mut queue = queue(call);
+    let outcome = edit(&mut queue);
+    if queue.is_empty() {
+        live::remove(&path);
+    } else {
+        live::write(&path, &queue)?;
+    }
+    Ok(outcome)
+}
+
+fn queue_path(call: &Call) -> PathBuf {
     live::Shelf::new(&call.home, "calls").path(format!("spawn-{}", call.session.id.file_stem()))
 }

@@ -7,6 +7,8 @@ pub mod background;
 mod event;
 mod isolation;
 mod summary;
+#[cfg(test)]
+mod tests;
 mod tool_call;
 mod touch;
 pub mod trouble;
@@ -40,9 +42,9 @@ pub fn run(home: &Home, client: Client, launch: Launch, input: impl Read) -> Res
     let is_subagent = event.agent_id.is_some();
     match event.kind {
         Kind::SessionStart => return hook.start_session(),
-        Kind::Prompt { by_person } if !is_subagent => {
+        Kind::Prompt { by_person, turn_id } if !is_subagent => {
             hook.bind()?;
-            turn::begin(&mut hook, by_person)?;
+            turn::begin(&mut hook, by_person, turn_id)?;
         }
         Kind::Prompt { .. } | Kind::SubagentStart => {
             let here = touch::folder(&hook.call.session.folder);
@@ -127,7 +129,7 @@ impl Hook {
             self.survive(tool.as_finished(outcome, observe));
         }
         if tool.isolated_prompt().is_some() {
-            isolation::withdraw(&self.call);
+            self.survive(isolation::withdraw(&self.call));
         }
         let mut touches = touch::all(tool, &folder);
         touches.extend(outcome.worktree.as_deref().map(touch::new_worktree));

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::ledger::pr::{self, Origin, Pr};
 use crate::ledger::worktree::{State, Tracked};
-use crate::ledger::{self, Entry, Index, Ledger, Scope};
+use crate::ledger::{Entry, Index, Ledger, Scope};
 use crate::ops::Call;
 use crate::text;
 
@@ -17,9 +17,6 @@ const MOST_LINE_CHARACTERS: usize = 400;
 
 /// `None` if the session has nothing to remember.
 pub fn of_session(call: &Call) -> Option<String> {
-    if !ledger::is_started(&call.home, &call.session.id) {
-        return None;
-    }
     let (index, scope) = (Index::load(&call.home), Scope::Session(call.session.id.clone()));
     let (ledgers, _) = index.read(&scope);
     let mut worktrees = index.worktrees(&scope);

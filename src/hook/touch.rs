@@ -121,8 +121,9 @@ impl Paths {
         for command in &script.commands {
             let (folder, how) = (command.folder.as_deref().unwrap_or(Path::new("")), use_by(command));
             self.add(folder, how.min(Use::Writes));
-            // Removing a worktree must not count as using it.
-            let arguments = command.words.iter().skip(1).filter(|_| command.program() != Some("worktally"));
+            // Removing a worktree is not using it, and `source ~/.nvm/nvm.sh` changes nothing in that clone.
+            let uses_arguments = !matches!(command.program(), Some("worktally" | "source" | "."));
+            let arguments = command.words.iter().skip(1).filter(|_| uses_arguments);
             let previous = command.words.iter().map(|word| word.text.as_str());
             let arguments = previous.zip(arguments).map(|(previous, word)| (previous == "-C", word));
             let values = command.variables.iter().map(|(_, value)| value).chain(&command.redirects);

@@ -12,17 +12,23 @@ use super::{Hook, isolation, visit};
 use crate::checkpoint::{self, Began, Capture, Kind, WorkTree};
 use crate::error::{Code, Result};
 use crate::ops::Call;
-use crate::session::{Activity, Baseline, Phase, Session, Worker};
+use crate::session::{Activity, Baseline, Phase, Session, Turn, Worker};
 use crate::settings::Auto;
 
 /// A prompt that no person wrote wakes the agent, but starts no turn.
-pub fn begin(hook: &mut Hook, by_person: bool) -> Result<()> {
-    if by_person || hook.activity.phase != Phase::Open {
-        hook.activity.update(&hook.call.home, |activity| {
-            activity.phase = if by_person { Phase::Open } else { Phase::Idle };
-            activity.baselines.clear();
-        })?;
-    }
+pub fn begin(hook: &mut Hook, by_person: bool, turn_id: Option<String>) -> Result<()> {
+    hook.activity.update(&hook.call.home, |activity| {
+        // A person can steer a turn that is under way; it then keeps its id.
+        let goes_on = !by_person || turn_id.is_some() && turn_id == activity.turn.id;
+        if activity.turn.phase != Phase::Open || !goes_on {
+            activity.turn = Turn {
+                id: turn_id,
+                phase: if by_person { Phase::Open } else { Phase::Idle },
+                earlier_subagents: activity.subagents().cloned().collect(),
+                ..Turn::default()
+            };
+        }
+    })?;
     let here = [Touch { writes: by_person, ..touch::folder(&hook.call.session.folder) }];
     let entered = visit::enter(hook, &here);
     prepare(hook, &here).and(entered)
@@ -31,20 +37,22 @@ pub fn begin(hook: &mut Hook, by_person: bool) -> Result<()> {
 /// Captures the work trees that the turn is about to change for the first time.
 pub fn prepare(hook: &mut Hook, touches: &[Touch]) -> Result<()> {
     for Touch { root, .. } in touches.iter().filter(|touch| touch.writes) {
-        if hook.activity.baselines.contains_key(root) {
+        note_earlier_subagent(hook, root)?;
+        if hook.activity.turn.baselines.contains_key(root) {
             continue;
         }
         let home = &hook.call.home;
         // Parallel calls must all wait for one capture.
         let _lock = home.lock("baseline", root)?;
         hook.activity.reload(home);
-        if !hook.activity.baselines.contains_key(root) {
+        if !hook.activity.turn.baselines.contains_key(root) {
             let baseline = capture_baseline(&hook.call, root).unwrap_or_else(|error| {
                 // A failure is not retried before every call of the turn.
                 hook.survive(Err(error));
                 None
             });
-            hook.activity.update(home, |activity| drop(activity.baselines.insert(root.clone(), baseline)))?;
+            hook.activity
+                .update(home, |activity| drop(activity.turn.baselines.insert(root.clone(), baseline)))?;
         }
     }
     Ok(())
@@ -54,15 +62,16 @@ pub fn prepare(hook: &mut Hook, touches: &[Touch]) -> Result<()> {
 pub fn step(hook: &mut Hook, tool: &ToolCall, touches: &[Touch]) -> Result<()> {
     let Call { home, session, .. } = &hook.call;
     for Touch { root, .. } in touches.iter().filter(|touch| touch.writes) {
-        if !hook.activity.baselines.contains_key(root) {
+        if !hook.activity.turn.baselines.contains_key(root) {
             let late = Baseline { checkpoint: None, at: Timestamp::now(), takes_steps: true };
-            let add =
-                |activity: &mut Activity| _ = activity.baselines.entry(root.clone()).or_insert(Some(late));
+            let add = |activity: &mut Activity| {
+                _ = activity.turn.baselines.entry(root.clone()).or_insert(Some(late))
+            };
             hook.activity.update(home, add)?;
         }
         let label = touch::label(tool);
         let wanted =
-            matches!(hook.activity.baselines.get(root), Some(Some(Baseline { takes_steps: true, .. })));
+            matches!(hook.activity.turn.baselines.get(root), Some(Some(Baseline { takes_steps: true, .. })));
         if wanted && !checkpoint::handover::send(home, session, root, Some(&label)) {
             Task::Step { root: root.clone(), label }.detach(session)?;
         }
@@ -71,19 +80,32 @@ pub fn step(hook: &mut Hook, tool: &ToolCall, touches: &[Touch]) -> Result<()> {
 }
 
 pub fn end(hook: &mut Hook, resumed: bool) -> Result<()> {
-    isolation::withdraw(&hook.call);
+    hook.survive(isolation::withdraw(&hook.call));
     let mut closes = false;
     hook.activity.update(&hook.call.home, |activity| {
-        closes = activity.phase == Phase::Open || activity.phase == Phase::Ended && resumed;
+        closes = activity.turn.phase == Phase::Open || activity.turn.phase == Phase::Ended && resumed;
         if closes {
-            activity.phase = Phase::Ended;
+            activity.turn.phase = Phase::Ended;
         }
     })?;
-    let baselines = hook.activity.baselines.iter().filter(|_| closes);
+    let turn = &hook.activity.turn;
+    let baselines = turn.baselines.iter().filter(|_| closes);
     for (root, baseline) in baselines.filter_map(|(root, baseline)| Some((root, baseline.as_ref()?))) {
-        hook.survive(capture_turn(&hook.call, root, baseline));
+        hook.survive(capture_turn(&hook.call, turn, root, baseline));
     }
     visit::leave(hook)
+}
+
+/// A subagent that the turn started is part of it. One from an earlier turn only overlaps it.
+fn note_earlier_subagent(hook: &mut Hook, root: &Path) -> Result<()> {
+    let turn = &hook.activity.turn;
+    let earlier = hook.call.session.agent_id.clone().filter(|agent| turn.earlier_subagents.contains(agent));
+    match earlier.map(|agent| (root.to_owned(), agent)).filter(|overlap| !turn.overlaps.contains(overlap)) {
+        Some(overlap) => {
+            hook.activity.update(&hook.call.home, |activity| _ = activity.turn.overlaps.insert(overlap))
+        }
+        None => Ok(()),
+    }
 }
 
 fn capture_baseline(call: &Call, root: &Path) -> Result<Option<Baseline>> {
@@ -105,13 +127,14 @@ fn capture_baseline(call: &Call, root: &Path) -> Result<Option<Baseline>> {
     }))
 }
 
-fn capture_turn(call: &Call, root: &Path, baseline: &Baseline) -> Result<()> {
+fn capture_turn(call: &Call, turn: &Turn, root: &Path, baseline: &Baseline) -> Result<()> {
     let Some(tree) = open(call, root)? else { return Ok(()) };
     let began =
         baseline.checkpoint.as_deref().and_then(|id| id.parse().ok()).map(|id| Began { id, at: baseline.at });
     let others =
         Worker::all_in(&call.home, root).into_iter().filter(|worker| worker.session != call.session.id);
-    let alongside = others.map(|worker| worker.to_string()).collect();
+    let subagents = turn.overlaps.iter().filter(|(there, _)| there == root).map(|(_, agent)| agent.clone());
+    let alongside = others.map(|worker| worker.to_string()).chain(subagents).collect();
     let capture = Capture { kind: Kind::Turn, began, alongside, ..Capture::default() };
     tree.capture(&call.session, capture, &call.cancel).map(drop)
 }

@@ -2,7 +2,7 @@
 
 use super::Hook;
 use super::touch::Touch;
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::ledger::worktree::VisitRecord;
 use crate::ledger::{Entry, Index};
 use crate::ops::{self, Call};
@@ -34,7 +34,10 @@ pub fn leave(hook: &mut Hook) -> Result<()> {
 
 fn join(call: &Call, touch: &Touch) -> Result<()> {
     if touch.is_new {
-        ops::worktree::adopt(call, &touch.root)?;
+        match ops::worktree::adopt(call, &touch.root) {
+            Err(error) if error.code == Code::NotAllowed => return Ok(()),
+            adopted => adopted?,
+        };
     }
     let index = Index::load(&call.home);
     let Some(tracked) = index.worktree(&touch.root).filter(|tracked| tracked.is_live()) else {

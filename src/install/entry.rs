@@ -26,6 +26,11 @@ pub enum Entry {
         values: Vec<String>,
     },
     Hook(Hook),
+    /// A key of a file that only we write, unless it is there.
+    Own {
+        key: &'static str,
+        value: Value,
+    },
 }
 
 pub enum Change {
@@ -43,13 +48,9 @@ impl Entry {
                 set_program(file, &[table, SERVER, "command"], program, is_our_program)
             }
             Self::Field { table, place, value } => {
-                let place = [&[*table, SERVER], &place[..]].concat();
-                if file.get(&place).is_some() {
-                    return Ok(None);
-                }
-                file.set(&place, value)?;
-                Ok(Some(Change::Added { place: place.join("."), value: value.clone() }))
+                add(file, &[&[*table, SERVER], &place[..]].concat(), value)
             }
+            Self::Own { key, value } => add(file, &[key], value),
             Self::Items { place, values } => {
                 let present = file.items(place);
                 let missing: Vec<Value> = values
@@ -67,12 +68,9 @@ impl Entry {
 
     pub fn uninstall(&self, file: &mut SettingsFile) -> Result<Option<Change>> {
         match self {
-            Self::Server { table, .. } if file.get(&[table, SERVER]).is_some() => {
-                file.remove(&[table, SERVER])?;
-                // The user may have put a token in it, so it is not shown.
-                Ok(Some(Change::Removed { place: format!("{table}.{SERVER}"), value: None }))
-            }
-            Self::Server { .. } | Self::Field { .. } => Ok(None),
+            Self::Server { table, .. } => remove(file, &[table, SERVER]),
+            Self::Field { .. } => Ok(None),
+            Self::Own { key, .. } => remove(file, &[key]),
             Self::Items { place, values } => {
                 let mut ours: Vec<(usize, Value)> = file.items(place).into_iter().enumerate().collect();
                 ours.retain(|(_, item)| values.iter().any(|value| item == value));
@@ -85,6 +83,23 @@ impl Entry {
             Self::Hook(hook) => hooks::uninstall(file, hook.event),
         }
     }
+}
+
+fn add(file: &mut SettingsFile, place: &[&str], value: &Value) -> Result<Option<Change>> {
+    if file.get(place).is_some() {
+        return Ok(None);
+    }
+    file.set(place, value)?;
+    Ok(Some(Change::Added { place: place.join("."), value: value.clone() }))
+}
+
+fn remove(file: &mut SettingsFile, place: &[&str]) -> Result<Option<Change>> {
+    if file.get(place).is_none() {
+        return Ok(None);
+    }
+    file.remove(place)?;
+    // The user may have put a token in it, so it is not shown.
+    Ok(Some(Change::Removed { place: place.join("."), value: None }))
 }
 
 /// Follows the program when it has moved, but leaves a wrapper of the user's alone.

@@ -65,12 +65,12 @@ pub fn installed(file: &SettingsFile, event: &str) -> Vec<Installed> {
     found
 }
 
-/// The path of worktally in a command that ends in `worktally hook CLIENT`.
+/// The path of worktally in a command that runs `worktally hook CLIENT`.
 pub fn program(command: &str) -> Option<String> {
-    match &words(command)[..] {
-        [.., program, verb, _] if verb == "hook" && entry::is_our_program(program) => Some(program.clone()),
+    words(command).windows(3).find_map(|words| match words {
+        [program, verb, _] if verb == "hook" && entry::is_our_program(program) => Some(program.clone()),
         _ => None,
-    }
+    })
 }
 
 fn words(command: &str) -> Vec<String> {

@@ -3,17 +3,18 @@
 //! Only our own entries change; every other setting and comment stays. Nothing is written unless
 //! every file of the client could be read.
 
-mod clients;
+mod app;
 pub mod doctor;
 mod document;
 mod entry;
 mod hooks;
 mod json;
+mod needs;
 mod toml;
 
 use std::path::{Path, PathBuf};
 
-pub use self::clients::App;
+pub use self::app::App;
 use self::document::SettingsFile;
 pub use self::entry::Change;
 use crate::error::{Error, IoContext, Result};
@@ -82,6 +83,11 @@ impl Site {
 
 impl Plan {
     pub fn new(app: App, site: &Site, direction: Direction) -> Result<Self> {
+        // The name is how a later install or uninstall knows our hooks from the user's.
+        if direction == Direction::Install && !site.program.to_str().is_some_and(entry::is_our_program) {
+            let message = format!("this program is {}; nothing was changed", site.program.display());
+            return Err(Error::invalid(message, "rename it to `worktally`, in a folder with a UTF-8 name"));
+        }
         let mut edited = Vec::new();
         for (path, entries) in app.entries(site)? {
             let mut file = SettingsFile::open(&path, site.project.as_deref())?;

@@ -1,7 +1,7 @@
-//! Settings in TOML. We put only strings and lists of them there.
+//! Settings in TOML.
 
 use serde_json::Value;
-use toml_edit::{Array, DocumentMut, Item, Table, TableLike};
+use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike};
 
 use super::document::Document;
 
@@ -49,7 +49,12 @@ impl Document for Toml {
                 value.decor_mut().clone_from(old.decor());
                 *old = value;
             }
-            None => drop(table.insert(key, Item::Value(value))),
+            None => {
+                drop(table.insert(
+                    key,
+                    Item::Value(value).into_array_of_tables().map_or_else(|item| item, Item::from),
+                ))
+            }
         }
         Some(())
     }
@@ -66,7 +71,7 @@ impl Document for Toml {
     fn remove(&mut self, parent: &[&str], last: &str) -> Option<()> {
         let parent = self.item(parent)?;
         match parent.as_array_mut() {
-            Some(array) => Some(drop(array.remove(last.parse().ok().filter(|&at| at < array.len())?))),
+            Some(array) => last.parse().ok().filter(|&at| at < array.len()).map(|at| drop(array.remove(at))),
             None => parent.as_table_like_mut()?.remove(last).map(drop),
         }
     }
@@ -80,6 +85,11 @@ impl Document for Toml {
 fn input(value: &Value) -> Option<toml_edit::Value> {
     match value {
         Value::Array(items) => items.iter().map(input).collect::<Option<Array>>().map(Into::into),
+        Value::Object(fields) => {
+            let fields = fields.iter().map(|(key, value)| Some((key, input(value)?)));
+            fields.collect::<Option<InlineTable>>().map(Into::into)
+        }
+        Value::Number(number) => number.as_i64().map(Into::into),
         _ => value.as_str().map(Into::into),
     }
 }

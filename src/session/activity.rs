@@ -24,15 +24,28 @@ pub struct Activity {
     pub launch: Launch,
     /// The work trees that each unfinished agent has touched. The main agent's key is empty.
     pub agents: BTreeMap<String, BTreeSet<PathBuf>>,
+    pub turn: Turn,
+}
+
+/// What has happened since the last prompt.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Turn {
+    /// The client's own, where it has one.
+    pub id: Option<String>,
     pub phase: Phase,
-    /// The work trees that the turn may have changed. None for one that takes no checkpoints.
+    /// The work trees that it may have changed. None for one that takes no checkpoints.
     pub baselines: BTreeMap<PathBuf, Option<Baseline>>,
+    /// Those that were still at work when it began.
+    pub earlier_subagents: BTreeSet<String>,
+    /// The work trees that one of those may have changed since, each with that subagent.
+    pub overlaps: BTreeSet<(PathBuf, String)>,
 }
 
 /// Where the session is in a turn that a person began.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
+    #[default]
     Idle,
     Open,
     /// Another hook can still send the agent back to work.
@@ -74,8 +87,7 @@ impl Activity {
                 process,
                 launch,
                 agents: BTreeMap::new(),
-                phase: Phase::Idle,
-                baselines: BTreeMap::new(),
+                turn: Turn::default(),
             },
         };
         live::write(&path, &activity)?;
@@ -103,6 +115,10 @@ impl Activity {
 
     pub fn session_id(&self) -> &SessionId {
         self.launch.session.as_ref().unwrap_or(&self.client_id)
+    }
+
+    pub fn subagents(&self) -> impl Iterator<Item = &String> {
+        self.agents.keys().filter(|agent| !agent.is_empty())
     }
 
     fn all(home: &Home) -> impl Iterator<Item = Self> + use<> {

@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::activity::{Activity, Baseline, Phase, Worker, users, working};
+pub use self::activity::{Activity, Baseline, Phase, Turn, Worker, users, working};
 pub use self::binding::{Binding, CallNote};
 pub use self::client::Client;
 pub use self::presence::Presence;

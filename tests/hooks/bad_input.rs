@@ -39,11 +39,15 @@ fn an_unknown_event_leaves_no_trace() {
 }
 
 #[test]
-fn a_misspelt_client_or_a_broken_home_still_exits_0() {
+fn a_misspelt_command_or_a_broken_home_still_exits_0() {
     let repo = Sandbox::new().repo("r");
     let agent = Agent { client: "cluade", ..Agent::claude(&repo, "s") };
     agent.prompt();
     assert_contains(agent.trouble(), "there are no hooks for");
+    repo.cli(&["hook", "claude", "--sesion", "s"]).ok();
+    assert_contains(agent.trouble(), "claude --sesion s");
+    repo.cli(&["hook", "claude", "--agent", "tester"]).ok();
+    assert_contains(agent.trouble().lines().last().unwrap(), "is not JSON");
     repo.sandbox.set("WORKTALLY_HOME", repo.path.join("a"));
     Agent::claude(&repo, "s").prompt();
     assert_eq!(repo.read("a"), "1\n");

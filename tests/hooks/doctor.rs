@@ -59,7 +59,7 @@ fn codex_hooks_count_as_trusted_only_with_the_hash_that_codex_computes() {
     repo.cli(&["install", "codex", "--project"]).ok();
     assert_contains(findings(&repo, "codex"), "skips them: SessionStart, UserPromptSubmit");
     // From `hooks/list` of Codex 0.177.3.
-    let hash = "HASH";
+    let hash = "sha256:df982e040840edb7fb7890a0d6f36e1810512407b5ed4a5b8695524dee3f2e43";
     let key = format!("{}/.codex/hooks.json:session_start:0:0", repo.path.display());
     repo.sandbox
         .write("home/.codex/config.toml", format!("[hooks.state.'{key}']\ntrusted_hash = '{hash}'\n"));
@@ -74,4 +74,19 @@ fn gemini_needs_the_folder_trusted() {
     let rules = format!("{{\"{}\": \"TRUST_PARENT\"}}", repo.sandbox.path("sibling").display());
     repo.sandbox.write("home/.gemini/trustedFolders.json", rules);
     assert_contains(findings(&repo, "gemini"), "ok server and hooks");
+}
+
+#[test]
+fn a_plugin_needs_the_program_and_trust_and_no_second_installation() {
+    let home = Sandbox::new().folder("home");
+    home.write(".codex/config.toml", "[plugins.'worktally@worktally']\nenabled = true\n");
+    let path = home.sh("echo $PATH");
+    home.sandbox.set("PATH", home.sandbox.path("bin"));
+    assert_contains(findings(&home, "codex"), "does not find worktally on PATH");
+    home.sandbox.set("PATH", path).program("worktally", "");
+    assert_contains(findings(&home, "codex"), "skips them: the plugin's");
+    home.sh("echo \"[hooks.state.'worktally@worktally:hooks/codex.json:stop:0:0']\" >> .codex/config.toml");
+    assert_contains(findings(&home, "codex"), "ok set up as a plugin");
+    home.cli(&["install", "codex"]).ok();
+    assert_contains(findings(&home, "codex"), "so all runs twice");
 }

@@ -84,6 +84,10 @@ fn workers_get_the_worktree_root_and_names_but_no_secret_or_destructive_approval
     let gemini = read_json(&home, ".gemini/settings.json");
     assert_eq!(gemini["context"]["includeDirectories"], json!([root]));
     assert_eq!(gemini["mcpServers"]["worktally"]["env"]["GH_TOKEN"], "$GH_TOKEN");
+    let policy = home.read(".gemini/policies/worktally.toml");
+    ["[[rule]]", "mcpName = \"worktally\"", "\"git_worktree_create\""]
+        .iter()
+        .for_each(|part| assert_contains(&policy, part));
     let codex: Value = toml::from_str(&home.read(".codex/config.toml")).unwrap();
     assert_eq!(codex["sandbox_workspace_write"]["writable_roots"], json!([root]));
     assert_eq!(codex["mcp_servers"]["worktally"]["env_vars"][0], "GH_TOKEN");
@@ -120,6 +124,23 @@ fn a_moved_program_is_followed_and_the_users_arguments_stay() {
     home.cli(&["uninstall", "gemini"]).ok();
     let left = json!({"hooks": {"AfterTool": [{"hooks": [{"command": "say hi"}]}]}});
     assert_eq!(read_json(&home, ".gemini/settings.json"), left);
+}
+
+#[test]
+fn a_hook_with_the_users_flags_is_kept_and_not_doubled() {
+    let home = home();
+    let hooks = json!([{"hooks": [{"command": "worktally hook codex --agent tester"}]}]);
+    home.write(".codex/hooks.json", json!({"hooks": {"Stop": hooks}}).to_string());
+    home.cli(&["install", "codex"]).ok();
+    assert_eq!(read_json(&home, ".codex/hooks.json")["hooks"]["Stop"], hooks);
+}
+
+#[test]
+fn a_renamed_program_installs_nothing_that_it_could_not_take_out() {
+    let home = home();
+    let error = home.try_sh(&format!("cp '{BINARY}' ../worktally-x64; ../worktally-x64 install claude"));
+    assert_contains(error.refused("invalid_argument"), "rename it");
+    assert!(!home.has(".claude.json"));
 }
 
 #[test]

@@ -45,6 +45,21 @@ fn a_subagent_whose_prompt_names_none_gets_a_new_recorded_one() {
 }
 
 #[test]
+fn spawns_that_cannot_be_told_apart_never_get_each_others_worktree() {
+    let boss = Agent::claude(&Sandbox::new().repo("r"), "s");
+    let [one, two, three] = ["one", "two", "three"].map(|name| boss.create(name).path);
+    let request =
+        |id: &str| PathBuf::from(boss.send("WorktreeCreate", json!({"name": format!("agent-{id}")})));
+    boss.send("PreToolUse", spawn_call("1", one.to_str().unwrap()));
+    boss.send("PreToolUse", spawn_call("2", two.to_str().unwrap()));
+    assert!(request("1").ends_with("worktree-agent-1"));
+    std::thread::scope(|scope| {
+        scope.spawn(|| boss.send("PreToolUse", spawn_call("3", three.to_str().unwrap())));
+        assert!(request("2").ends_with("worktree-agent-2"));
+    });
+}
+
+#[test]
 fn a_discarded_worktree_is_removed_and_can_come_back() {
     let agent = Agent::claude(&Sandbox::new().repo("r"), "s");
     let worktree = agent.place.sandbox.at(&agent.send("WorktreeCreate", json!({"name": "Try it"})).into());

@@ -1,7 +1,7 @@
 //! Automatic checkpoints.
 
 use super::agent::Agent;
-use crate::support::{Client, Repo, Sandbox, Value, each, eventually, json};
+use crate::support::{Client, Repo, Sandbox, Value, assert_contains, each, eventually, json};
 
 fn start() -> (Repo, Agent) {
     let repo = Sandbox::new().repo("r");
@@ -53,7 +53,8 @@ fn a_turn_covers_each_work_tree_that_it_may_have_changed() {
     agent.prompt();
     agent.shell("cd ../cd && echo 2 > a");
     agent.shell("cat ../read/a 2>/dev/null");
-    agent.shell("rm ../path/a");
+    agent.report("source ../read/env.sh", "");
+    agent.shell("for f in ../path/a; do rm $f; done");
     let patch = format!("*** Begin Patch\n*** Update File: {}/a\n*** End Patch", by_patch.path.display());
     agent.tool("apply_patch", json!({"command": patch}), || by_patch.sh("echo 2 > a").into());
     agent.stop();
@@ -91,6 +92,38 @@ fn a_turn_that_another_hook_prolonged_can_be_taken_back_whole() {
     agent.send("Stop", json!({"stop_hook_active": true}));
     agent.call("git_checkpoint_revert", json!({"only": "turn/2"}));
     assert_eq!(repo.sh("git status --porcelain"), "");
+}
+
+#[test]
+fn a_prompt_that_steers_a_turn_does_not_split_it() {
+    let (repo, agent) = start();
+    for command in ["echo 2 > a", "echo new > b"] {
+        agent.send("UserPromptSubmit", json!({"prompt": "Also this.", "turn_id": "t"}));
+        agent.shell(command);
+    }
+    agent.stop();
+    agent.call("git_checkpoint_revert", json!({"only": "turn/1"}));
+    assert_eq!(repo.sh("git status --porcelain"), "");
+}
+
+#[test]
+fn a_turn_includes_the_subagents_that_it_started_but_not_earlier_ones() {
+    let (repo, agent) = start();
+    let (earlier, own) = (agent.subagent("earlier"), agent.subagent("own"));
+    agent.prompt();
+    step_of(&agent, &repo, &own.shell("echo 2 > a"));
+    own.stop();
+    earlier.send("SubagentStart", json!({}));
+    agent.stop();
+    agent.call("git_checkpoint_revert", json!({"only": "turn/1"}));
+    assert_eq!(repo.read("a"), "1\n");
+
+    agent.prompt();
+    earlier.shell("echo new > b");
+    earlier.stop();
+    agent.stop();
+    let refusal = repo.call("s", "git_checkpoint_revert", json!({"only": "turn/2"})).refused("conflict");
+    assert_contains(refusal, "earlier");
 }
 
 #[test]

@@ -24,10 +24,16 @@ pub fn all(home: &Home, folder: &Path) -> Vec<Check> {
         let found: Vec<Check> = found
             .flat_map(|found| found.unwrap_or_else(|error| vec![Check::failed(app.name(), error)]))
             .collect();
+        let is_plugin = has_plugin(app, &user);
         if !found.is_empty() {
             checks.extend(found);
-        } else if has_plugin(app, &user) {
-            checks.push(Check::ok(app.name(), "set up as a plugin"));
+            let mend = format!("remove the plugin, or run `worktally uninstall {}`", app.name());
+            checks.extend(
+                is_plugin
+                    .then(|| Check::warn(app.name(), "the plugin is there too, so all runs twice", mend)),
+            );
+        } else if is_plugin {
+            checks.push(plugin(app, &user).unwrap_or_else(|error| Check::failed(app.name(), error)));
         } else if app.folder(&user).exists() {
             checks.push(Check::warn(
                 app.name(),
@@ -84,6 +90,15 @@ fn installation(app: App, site: &Site, folder: &Path) -> Result<Vec<Check>> {
         checks.push(Check::ok(name, format!("{what} set up in {}", files.settings.display())));
     }
     Ok(checks)
+}
+
+fn plugin(app: App, user: &Site) -> Result<Check> {
+    if which::which("worktally").is_err() {
+        let mend = format!("put it there, or use `worktally install {}` instead", app.name());
+        return Ok(Check::fail(app.name(), "the plugin does not find worktally on PATH", mend));
+    }
+    let untrusted = if app == App::Codex { trust::codex_plugin(user)? } else { None };
+    Ok(untrusted.unwrap_or_else(|| Check::ok(app.name(), "set up as a plugin")))
 }
 
 fn has_plugin(app: App, user: &Site) -> bool {

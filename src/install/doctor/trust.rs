@@ -34,8 +34,7 @@ pub fn obstacles(
 
 /// Codex keeps a hash of each handler that the user has approved, and silently skips all others.
 fn codex(site: &Site, settings: &SettingsFile) -> Result<Option<Check>> {
-    let config = SettingsFile::open(&App::Codex.folder(site).join("config.toml"), None)?;
-    let states = config.get(&["hooks", "state"]).unwrap_or_default();
+    let states = codex_states(site)?;
     let is_trusted = |event: &str, hook: &Installed| {
         let label = snake_case(event);
         let state = &states[format!("{}:{label}:{}:{}", settings.path.display(), hook.group, hook.position)];
@@ -44,9 +43,24 @@ fn codex(site: &Site, settings: &SettingsFile) -> Result<Option<Check>> {
     let is_skipped =
         |event: &&&str| hooks::installed(settings, event).iter().any(|hook| !is_trusted(event, hook));
     let skipped: Vec<&&str> = App::Codex.events().iter().filter(is_skipped).collect();
-    let finding = format!("these hooks are not trusted, so Codex skips them: {}", text::list(&skipped, 3));
-    Ok((!skipped.is_empty())
-        .then(|| Check::fail("codex", finding, "start codex and approve them with /hooks")))
+    Ok((!skipped.is_empty()).then(|| skipped_by_codex(&text::list(&skipped, 3))))
+}
+
+/// A plugin's hashes cover its files too, so this sees only whether it was ever approved.
+pub fn codex_plugin(site: &Site) -> Result<Option<Check>> {
+    let states = codex_states(site)?;
+    let is_approved = states.as_object().into_iter().flatten().any(|(key, _)| key.starts_with("worktally@"));
+    Ok((!is_approved).then(|| skipped_by_codex("the plugin's")))
+}
+
+fn codex_states(site: &Site) -> Result<Value> {
+    let config = SettingsFile::open(&App::Codex.folder(site).join("config.toml"), None)?;
+    Ok(config.get(&["hooks", "state"]).unwrap_or_default())
+}
+
+fn skipped_by_codex(hooks: &str) -> Check {
+    let finding = format!("these hooks are not trusted, so Codex skips them: {hooks}");
+    Check::fail("codex", finding, "start codex and approve them with /hooks")
 }
 
 fn codex_hash(label: &str, hook: &Installed) -> String {

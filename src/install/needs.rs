@@ -1,45 +1,16 @@
-//! What each client needs, and in which of its files.
+//! What each client needs in its files, and what is then left for the user.
 
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::Site;
 use super::entry::{Entry, SERVER};
 use super::hooks::Hook;
+use super::{App, Site};
 use crate::error::{Error, Result};
 use crate::ops::catalogue::Catalogue;
 use crate::ops::{AnyTool, Effect};
 use crate::text;
-
-const CLAUDE_EVENTS: &[&str] = &[
-    "SessionStart",
-    "UserPromptSubmit",
-    "PreToolUse",
-    "PostToolUse",
-    "PostToolUseFailure",
-    "SubagentStart",
-    "SubagentStop",
-    "Stop",
-    "StopFailure",
-    "Interrupt",
-    "SessionEnd",
-    "WorktreeCreate",
-    "WorktreeRemove",
-];
-const CODEX_EVENTS: &[&str] = &[
-    "SessionStart",
-    "UserPromptSubmit",
-    "PreToolUse",
-    "PostToolUse",
-    "SubagentStart",
-    "SubagentStop",
-    "Stop",
-    "Interrupt",
-    "SessionEnd",
-];
-const GEMINI_EVENTS: &[&str] =
-    &["SessionStart", "BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent", "SessionEnd"];
 
 /// Gemini and Codex keep these from a server that does not name them.
 const SECRET_VARIABLES: &[&str] = &[
@@ -80,102 +51,7 @@ const OTHER_VARIABLES: &[&str] = &[
 /// A sandboxed Codex worker has no other way to commit.
 const CODEX_APPROVED: &str = "git_ship";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum App {
-    #[value(alias = "claude-code")]
-    Claude,
-    Codex,
-    #[value(alias = "gemini-cli")]
-    Gemini,
-    ClaudeDesktop,
-    Cursor,
-    #[value(alias = "code")]
-    Vscode,
-}
-
-/// A client's files. `settings` holds its hooks, and in some clients the server too.
-pub(super) struct Files {
-    pub server: PathBuf,
-    pub settings: PathBuf,
-}
-
 impl App {
-    /// As it is typed on the command line.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Claude => "claude",
-            Self::Codex => "codex",
-            Self::Gemini => "gemini",
-            Self::ClaudeDesktop => "claude-desktop",
-            Self::Cursor => "cursor",
-            Self::Vscode => "vscode",
-        }
-    }
-
-    pub fn has_hooks(self) -> bool {
-        !self.events().is_empty()
-    }
-
-    pub(super) fn events(self) -> &'static [&'static str] {
-        match self {
-            Self::Claude => CLAUDE_EVENTS,
-            Self::Codex => CODEX_EVENTS,
-            Self::Gemini => GEMINI_EVENTS,
-            Self::ClaudeDesktop | Self::Cursor | Self::Vscode => &[],
-        }
-    }
-
-    pub(super) fn server_table(self) -> &'static str {
-        match self {
-            Self::Codex => "mcp_servers",
-            Self::Vscode => "servers",
-            _ => "mcpServers",
-        }
-    }
-
-    /// The folder of the user's own settings.
-    pub(super) fn folder(self, site: &Site) -> PathBuf {
-        let applications = match std::env::consts::OS {
-            "macos" => site.user_home.join("Library/Application Support"),
-            _ => variable("XDG_CONFIG_HOME").unwrap_or_else(|| site.user_home.join(".config")),
-        };
-        match self {
-            Self::Claude => variable("CLAUDE_CONFIG_DIR").unwrap_or_else(|| site.user_home.join(".claude")),
-            Self::Codex => variable("CODEX_HOME").unwrap_or_else(|| site.user_home.join(".codex")),
-            Self::Gemini => {
-                variable("GEMINI_CLI_HOME").unwrap_or_else(|| site.user_home.clone()).join(".gemini")
-            }
-            Self::ClaudeDesktop => applications.join("Claude"),
-            Self::Cursor => site.user_home.join(".cursor"),
-            Self::Vscode => applications.join("Code/User"),
-        }
-    }
-
-    pub(super) fn files(self, site: &Site) -> Result<Files> {
-        let folder = match (&site.project, self) {
-            (None, _) => self.folder(site),
-            (Some(_), Self::ClaudeDesktop) => {
-                return Err(Error::invalid("Claude Desktop has no project settings", "leave out --project"));
-            }
-            (Some(project), _) => project.join(format!(".{}", self.name())),
-        };
-        let settings = folder.join(match self {
-            Self::Claude | Self::Gemini => "settings.json",
-            Self::Codex => "hooks.json",
-            Self::ClaudeDesktop => "claude_desktop_config.json",
-            Self::Cursor | Self::Vscode => "mcp.json",
-        });
-        let server = match (self, &site.project) {
-            (Self::Claude, Some(project)) => project.join(".mcp.json"),
-            (Self::Claude, None) => {
-                variable("CLAUDE_CONFIG_DIR").unwrap_or_else(|| site.user_home.clone()).join(".claude.json")
-            }
-            (Self::Codex, _) => folder.join("config.toml"),
-            _ => settings.clone(),
-        };
-        Ok(Files { server, settings })
-    }
-
     pub(super) fn entries(self, site: &Site) -> Result<Vec<(PathBuf, Vec<Entry>)>> {
         // A project's settings are shared, so they name nothing of this machine if they can help it.
         let is_shared = site.project.is_some() && self.has_hooks();
@@ -189,7 +65,6 @@ impl App {
             |place: &[&'static str], value: Value| Entry::Field { table, place: place.to_vec(), value };
         let items =
             |place: &[&'static str], values: Vec<String>| Entry::Items { place: place.to_vec(), values };
-        let harmless = |prefix: &str| tools(is_harmless).map(|tool| format!("{prefix}{tool}")).collect();
 
         let mut server =
             vec![Entry::Server { table, program: program.to_owned() }, field(&["args"], json!(["serve"]))];
@@ -197,7 +72,10 @@ impl App {
         match self {
             Self::Claude => settings.extend([
                 items(&["permissions", "additionalDirectories"], vec![root]),
-                items(&["permissions", "allow"], harmless("mcp__worktally__")),
+                items(
+                    &["permissions", "allow"],
+                    tools(is_harmless).map(|tool| format!("mcp__{SERVER}__{tool}")).collect(),
+                ),
             ]),
             Self::Codex => server.extend([
                 items(
@@ -211,20 +89,26 @@ impl App {
                 server.extend(
                     SECRET_VARIABLES.iter().map(|name| field(&["env", name], format!("${name}").into())),
                 );
-                settings.extend([
-                    items(&["context", "includeDirectories"], vec![root]),
-                    items(&["tools", "allowed"], harmless("mcp_worktally_")),
-                ]);
+                settings.push(items(&["context", "includeDirectories"], vec![root]));
             }
             Self::Vscode => server.push(field(&["type"], json!("stdio"))),
             Self::ClaudeDesktop | Self::Cursor => {}
         }
         let files = self.files(site)?;
-        if files.server == files.settings {
+        let mut entries = if files.server == files.settings {
             server.extend(settings);
-            return Ok(vec![(files.server, server)]);
-        }
-        Ok(vec![(files.server, server), (files.settings, settings)])
+            vec![(files.server, server)]
+        } else {
+            vec![(files.server, server), (files.settings, settings)]
+        };
+        entries.extend(self.policy(site).map(|path| (path, vec![gemini_approval()])));
+        Ok(entries)
+    }
+
+    /// Gemini takes approvals from the user's policy files; it ignores a project's.
+    fn policy(self, site: &Site) -> Option<PathBuf> {
+        (self == Self::Gemini && site.project.is_none())
+            .then(|| self.folder(site).join("policies/worktally.toml"))
     }
 
     fn hook(self, event: &'static str, program: &str) -> Entry {
@@ -247,7 +131,11 @@ impl App {
         let how = match self {
             Self::Claude => "add \"mcp__worktally__TOOL\" to permissions.allow",
             Self::Codex => "set approval_mode = \"approve\" under [mcp_servers.worktally.tools.TOOL]",
-            Self::Gemini => "add \"mcp_worktally_TOOL\" to tools.allowed",
+            Self::Gemini if site.project.is_some() => {
+                let why = "Gemini takes no approvals from a project, so every tool asks first.";
+                return vec![why.into(), "Start a new session here, and trust the folder.".into()];
+            }
+            Self::Gemini => "add it to toolName in policies/worktally.toml",
             _ => {
                 return vec![
                     "Restart it. It runs none of our hooks, so only worktally's own tools are recorded."
@@ -276,6 +164,18 @@ impl App {
     }
 }
 
+/// The lowest priority, so that every rule of the user's own wins; and not in plan mode.
+fn gemini_approval() -> Entry {
+    let rule = json!({
+        "mcpName": SERVER,
+        "toolName": Vec::from_iter(tools(is_harmless)),
+        "decision": "allow",
+        "priority": 0,
+        "modes": ["default", "autoEdit"],
+    });
+    Entry::Own { key: "rule", value: json!([rule]) }
+}
+
 fn tools(wanted: impl Fn(&dyn AnyTool) -> bool) -> impl Iterator<Item = &'static str> {
     Catalogue::all().tools().filter(|&tool| wanted(tool)).map(AnyTool::name).collect::<Vec<_>>().into_iter()
 }
@@ -287,10 +187,6 @@ fn is_harmless(tool: &dyn AnyTool) -> bool {
         Effect::Adds => tool.definition()["annotations"]["openWorldHint"] == false,
         Effect::Destroys => false,
     }
-}
-
-fn variable(name: &str) -> Option<PathBuf> {
-    std::path::absolute(std::env::var_os(name)?).ok()
 }
 
 fn utf8(path: &Path) -> Result<&str> {
