@@ -1,1 +1,115 @@
-//! Tests.
+//! Keys and screens without a terminal. `tests/views/tui.rs` drives the real one.
+
+use insta::assert_snapshot;
+use jiff::Timestamp;
+use ratatui::Terminal;
+use ratatui::backend::TestBackend;
+use ratatui::crossterm::event::KeyCode;
+use serde_json::json;
+
+use super::app::App;
+use super::board::Board;
+use super::draw;
+use super::jobs::Job;
+use crate::ledger::worktree::Tracked;
+use crate::ledger::{Ledger, SessionRecord, pr};
+use crate::ops::ledger::{Counts, Snapshot};
+use crate::present::Phrase;
+use crate::session::Source;
+use crate::worktree::Worktree;
+
+fn board(branches: &[&str]) -> Board {
+    let (session, now) = (SessionRecord::bare("s".parse().unwrap()), Timestamp::now());
+    let worktree = |branch: &&str| {
+        let record = json!({"path": format!("/srv/{branch}"), "repo": "/srv/api", "branch": branch,
+            "base": {"ref": "main", "sha": "0123456789"}, "agents": ["backend"], "state": "active"});
+        let (record, owner) = (serde_json::from_value(record).unwrap(), session.id.clone());
+        let sessions = [owner.clone()].into();
+        Worktree::from(&Tracked { record, owner, sessions, at: now, used_at: now, superseded: false })
+    };
+    let worktrees = branches.iter().map(worktree).collect();
+    let record = json!({"v": 1, "kind": "pr", "key": "github.com/acme/api#12", "origin": "created", "at": now,
+        "url": "https://github.com/acme/api/pull/12", "title": "Sign in \x1b[2J", "via": {"tool": "git_ship"},
+        "status": {"state": "open", "checks": {"passed": 1, "failed": 1, "pending": 0}, "source": "api",
+            "observed_at": now}});
+    let snapshot = Snapshot {
+        version: 1,
+        session: session.id.clone(),
+        session_source: Source::Flag,
+        prs: pr::fold(&[Ledger { session, records: vec![serde_json::from_value(record).unwrap()] }]),
+        worktrees,
+        counts: Counts { worktrees: branches.len(), prs: 1, open_prs: 1, failing_checks: 1 },
+        warnings: Vec::new(),
+    };
+    Board { overview: snapshot.into(), moments: Vec::new() }
+}
+
+fn app(branches: &[&str]) -> App {
+    App::new(Phrase::plain("all sessions"), board(branches))
+}
+
+/// A line break is Enter. Gives the jobs that the keys started.
+fn press(app: &mut App, keys: &str) -> Vec<Job> {
+    let code = |key| if key == '\n' { KeyCode::Enter } else { KeyCode::Char(key) };
+    keys.chars().filter_map(|key| app.press(code(key).into())).collect()
+}
+
+fn screen(app: &mut App, width: u16, height: u16) -> String {
+    let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
+    terminal.draw(|frame| draw::screen(frame, app)).unwrap();
+    terminal.backend().to_string()
+}
+
+#[test]
+fn screens() {
+    let mut app = app(&["login", "retry"]);
+    for (name, keys) in
+        [("list", ""), ("question", "jd"), ("pr", "n2\n"), ("empty", "3"), ("no_match", "1/x\n")]
+    {
+        press(&mut app, keys);
+        assert_snapshot!(name, screen(&mut app, 80, 14));
+    }
+}
+
+#[test]
+fn only_a_yes_removes() {
+    let mut app = app(&["login"]);
+    assert!(press(&mut app, "ydnd\nDq/dy\n").is_empty());
+    assert!(!app.has_ended);
+    app.press(KeyCode::Esc.into());
+    assert!(matches!(press(&mut app, "Dy")[..], [Job::Remove { force: true, .. }]));
+}
+
+#[test]
+fn a_list_that_changes_moves_neither_the_cursor_nor_a_questions_target() {
+    let mut app = app(&["login", "retry"]);
+    press(&mut app, "j");
+    app.update(board(&["new", "login", "retry"]));
+    press(&mut app, "d");
+    app.update(board(&["login"]));
+    let jobs = press(&mut app, "y");
+    assert!(matches!(&jobs[..], [Job::Remove { path, force: false }] if path.ends_with("retry")), "{jobs:?}");
+}
+
+#[test]
+fn the_cursor_stays_in_sight() {
+    let branches = Vec::from_iter((0..50).map(|number| format!("task-{number:02}")));
+    let mut app = app(&Vec::from_iter(branches.iter().map(String::as_str)));
+    for (keys, branch) in
+        [("G", "task-49"), ("kkkkkkkkk", "task-40"), ("g", "task-00"), ("/task-33\n", "task-33")]
+    {
+        press(&mut app, keys);
+        assert!(screen(&mut app, 80, 8).contains(&format!("api   {branch}")), "{keys}");
+    }
+}
+
+#[test]
+fn a_tiny_window_shows_what_it_can() {
+    for keys in ["", "\n", "d", "?", "2", "3"] {
+        let mut app = app(&["幅の広い名前"]);
+        press(&mut app, keys);
+        for (width, height) in [(1, 1), (2, 30), (7, 5), (200, 2)] {
+            assert_eq!(screen(&mut app, width, height).lines().count(), usize::from(height));
+        }
+    }
+}
