@@ -11,6 +11,8 @@ use tokio::sync::oneshot;
 use crate::error::{Code, Error};
 
 pub const MESSAGE_BYTES: usize = 16 << 20;
+/// How much further an oversized message is searched for its id.
+const SKIMMED_BYTES: u64 = 48 << 20;
 
 pub const PARSE_ERROR: i32 = -32700;
 pub const INVALID_REQUEST: i32 = -32600;
@@ -132,10 +134,12 @@ fn read_message(reader: &mut impl BufRead) -> io::Result<Option<Line>> {
         }
     }
     if line.len() > MESSAGE_BYTES && !line.ends_with(b"\n") {
-        // The id may stand at the very end, so the rest is skimmed without being kept.
-        let mut whole = BufReader::new(line.as_slice().chain(RestOfLine { reader, ended: false }));
-        let envelope = serde_json::from_reader(&mut whole).unwrap_or_default();
-        io::copy(&mut whole, &mut io::sink())?;
+        // The id may stand at the very end, and without it the sender would wait for ever.
+        reader.by_ref().take(SKIMMED_BYTES).read_until(b'\n', &mut line)?;
+        if !line.ends_with(b"\n") {
+            reader.skip_until(b'\n')?;
+        }
+        let envelope = serde_json::from_slice(&line).unwrap_or_default();
         let error =
             Error::new(Code::TooLarge, "the message is over the limit of 16 MiB", "send less at a time");
         return Ok(Some(Err((envelope, INVALID_REQUEST, error))));
@@ -167,21 +171,5 @@ pub fn is_message(message: &Value) -> bool {
     match message.get("method") {
         Some(method) => method.is_string() && object_or_absent(params) && object_or_absent(&params["_meta"]),
         None => message["result"].is_object() || message["error"].is_object(),
-    }
-}
-
-struct RestOfLine<'a, R> {
-    reader: &'a mut R,
-    ended: bool,
-}
-
-impl<R: BufRead> Read for RestOfLine<'_, R> {
-    fn read(&mut self, mut buffer: &mut [u8]) -> io::Result<usize> {
-        let mut chunk = Vec::new();
-        if !self.ended {
-            self.reader.take(buffer.len() as u64).read_until(b'\n', &mut chunk)?;
-            self.ended = chunk.ends_with(b"\n");
-        }
-        buffer.write(&chunk)
     }
 }

@@ -56,7 +56,7 @@ pub struct CheckpointSettings {
 
 /// What hooks capture by themselves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(try_from = "String")]
 pub enum Auto {
     Step,
     Turn,
@@ -148,6 +148,19 @@ impl Settings {
         overwrite(&mut self.checkpoint.step_globs, file.checkpoint.step_globs);
         overwrite(&mut self.checkpoint.max_file_mb, file.checkpoint.max_file_mb);
         overwrite(&mut self.checkpoint.filters, file.checkpoint.filters);
+    }
+}
+
+impl TryFrom<String> for Auto {
+    type Error = String;
+
+    fn try_from(word: String) -> Result<Self, String> {
+        match word.trim().to_lowercase().as_str() {
+            "step" => Ok(Self::Step),
+            "turn" => Ok(Self::Turn),
+            "off" => Ok(Self::Off),
+            _ => Err(format!(r#"{word:?} is none of "step", "turn" and "off""#)),
+        }
     }
 }
 
