@@ -1,7 +1,6 @@
 //! Where worktrees live: always two folders below the root, and never at another's path.
 
 use std::ffi::OsStr;
-
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -65,7 +64,9 @@ pub(super) fn wanted(
         let message = format!("{} is a link, which could lead out of the worktrees' root", parent.display());
         return Err(Error::new(Code::NotAllowed, message, "remove the link, or set worktree.root"));
     }
-    let existing = parent.ancestors().find(|folder| folder.is_dir()).unwrap_or(root);
+    // Git cannot be asked in a plain parent: another process may be tidying it away.
+    let lasting = if parent.join(".git").exists() { &parent } else { root };
+    let existing = lasting.ancestors().find(|folder| folder.is_dir()).unwrap_or(root);
     if let Some(around) = Repository::find(existing)?.and_then(|around| around.root) {
         let message = format!("{} is inside the work tree {}", parent.display(), around.display());
         return Err(Error::new(
