@@ -51,7 +51,11 @@ fn histories(lines: Vec<Line<'_>>) -> Vec<History<'_>> {
         });
         if let Some(twin) = own.max(former).filter(|&twin| twin != place) {
             let moved = std::mem::take(&mut histories[twin].lines);
-            places.extend(moved.iter().map(|line| (&line.record.key, place)));
+            for name in
+                moved.iter().flat_map(|line| line.record.renamed_from.iter().chain([&line.record.key]))
+            {
+                places.entry(name).and_modify(|found| *found = if *found == twin { place } else { *found });
+            }
             histories[place].lines.extend(moved);
         }
         if let Some(former) = renamed_from {

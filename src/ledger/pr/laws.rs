@@ -47,7 +47,7 @@ prop_compose! {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn created_and_merged_are_final_and_touches_are_bounded(records in prop::collection::vec(any_record(), 1..12)) {
