@@ -14,7 +14,6 @@ pub enum Target {
     Faster(f64),
     /// At most this many times the baseline.
     Within(f64),
-    None,
 }
 
 pub fn time(work: impl FnOnce()) -> Duration {
@@ -48,7 +47,6 @@ pub fn report_in(unit: &str, work: &str, beside: &str, [ours, theirs]: [f64; 2],
     let (ratio, target, met) = match target {
         Target::Faster(times) => (faster, format!("{times}× faster"), verdict(theirs / ours >= times)),
         Target::Within(times) => (within, format!("at most {times}×"), verdict(ours / theirs <= times)),
-        Target::None => (if ours < theirs { faster } else { within }, String::new(), ""),
     };
     println!("| {work} | {beside} | {ours:.2} {unit} | {theirs:.2} {unit} | {ratio} | {target} | {met} |");
 }

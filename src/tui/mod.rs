@@ -40,7 +40,7 @@ const PAUSE: Duration = Duration::from_millis(200);
 enum Message {
     Input(Event),
     Read(Box<Board>),
-    Done(Outcome),
+    Done(Box<Outcome>),
     End,
     Crash(Box<dyn Any + Send>),
 }
@@ -65,7 +65,7 @@ pub fn run(call: Call, scope: Scope) -> Result<()> {
         let (call, scope, changed, changes_files) =
             (call.clone(), scope.clone(), changed.clone(), job.changes_files());
         let worker = spawn(&messages, move |messages| {
-            let _ = messages.send(Message::Done(job.run(&call, &scope)));
+            let _ = messages.send(Message::Done(job.run(&call, &scope).into()));
             let _ = changed.send(());
         });
         workers.extend(changes_files.then_some(worker));
@@ -97,7 +97,7 @@ fn show(
                 }
                 Message::Input(_) => {}
                 Message::Read(board) => app.update(*board),
-                Message::Done(outcome) => app.finish(outcome),
+                Message::Done(outcome) => app.finish(*outcome),
                 Message::End => app.has_ended = true,
                 Message::Crash(cause) => panic::resume_unwind(cause),
             }

@@ -7,7 +7,7 @@ use crate::support::*;
 #[test]
 fn a_bom_crlf_blank_lines_and_a_tilde_are_fine() {
     let sandbox = Sandbox::new();
-    sandbox.configure("\u{feff}\r\n# mine\r\n[worktree]\r\n\r\nroot = \"~/мои деревья/\"\r\n");
+    sandbox.configure("\u{feff}\r\n# mine\r\n[worktree]\r\n\r\nroot = \"~/мои деревья/\"\r\n[checkpoint]\r\nauto = \"Turn\"\r\n");
     let created = sandbox.repo("r").call("s", "git_worktree_create", json!({"branch": "f"})).json();
     assert_eq!(created["cwd"], json!(sandbox.path("home/мои деревья/r/f")));
 }

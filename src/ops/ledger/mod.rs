@@ -5,6 +5,8 @@ mod snapshot;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+#[cfg(test)]
+pub use self::snapshot::Counts;
 pub use self::snapshot::{Snapshot, snapshot};
 use super::{AnyTool, Call, Effect, Reach, Tool};
 use crate::error::{Code, Error, Result};
