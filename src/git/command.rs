@@ -146,6 +146,14 @@ impl Git {
                 "check the permissions there, or run this outside the sandbox",
             );
         }
+        // A checkout names the files that it could not write, but not the cause.
+        if ["No space left on device", "unable to write file"].iter().any(|text| said.contains(text)) {
+            return Error::new(
+                Code::IoFailed,
+                message,
+                "if the disk is full, free some disk space and try again",
+            );
+        }
         Error::new(Code::GitFailed, message, "mend what git reports, then try again")
     }
 

@@ -5,7 +5,6 @@ mod index;
 mod registration;
 
 use std::collections::BTreeSet;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -83,11 +82,7 @@ impl Repository {
         let reset =
             self.git().args(["-c", &workers, "reset", "--hard", "--quiet", "--no-recurse-submodules"]);
         // Large files may have to be downloaded first.
-        let Err(error) = reset.deadline(Duration::from_secs(3600)).until(cancel).run() else { return Ok(()) };
-        // Git lists every file that it was "unable to write", but not why.
-        let root = self.work_tree()?;
-        let is_full = rustix::fs::statvfs(root).is_ok_and(|disk| disk.f_blocks > 0 && disk.f_bavail == 0);
-        Err(if is_full { Error::io("check out", root, &ErrorKind::StorageFull.into()) } else { error })
+        reset.deadline(Duration::from_secs(3600)).until(cancel).run().map(drop)
     }
 
     /// Runs the hook that `git worktree add` would have run from `source`.
