@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::tool_call::{Outcome, ToolCall};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::ledger::SessionId;
-use crate::system::files;
+use crate::system::{files, json};
 use crate::text;
 
 const MOST_BYTES: u64 = 16 << 20;
@@ -60,10 +60,7 @@ impl Event {
                 "nothing of it was recorded",
             ));
         }
-        let json = String::from_utf8_lossy(&bytes);
-        let json = json.trim_start_matches('\u{feff}');
-        let payload = serde_json::from_str(json).or_else(|_| serde_json::from_str(&whole_characters(json)));
-        Self::of(payload.map_err(|cause| malformed(&format!("is not JSON ({cause})")))?)
+        Self::of(json::lenient(&bytes).map_err(|cause| malformed(&format!("is not JSON ({cause})")))?)
     }
 
     fn of(mut payload: Value) -> Result<Option<Self>> {
@@ -133,24 +130,4 @@ fn malformed(problem: &str) -> Error {
         format!("an event {problem}"),
         "check that the hook's command names the client that runs it",
     )
-}
-
-/// JavaScript clients cut long text inside an emoji, and escape the half that is left.
-fn whole_characters(json: &str) -> String {
-    let half = |text: &str| {
-        let unit = u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok()?;
-        (0xd800..=0xdfff).contains(&unit).then_some(unit)
-    };
-    let (mut mended, mut rest) = (String::new(), json);
-    while let Some(at) = rest.find('\\') {
-        let (plain, escape) = rest.split_at(at);
-        let (length, replacement) = match half(escape) {
-            Some(..0xdc00) if half(&escape[6..]) >= Some(0xdc00) => (12, None),
-            Some(_) => (6, Some("\u{fffd}")),
-            None => (escape.ceil_char_boundary(2), None),
-        };
-        mended.extend([plain, replacement.unwrap_or(&escape[..length])]);
-        rest = &escape[length..];
-    }
-    mended + rest
 }

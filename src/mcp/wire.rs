@@ -9,6 +9,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 
 use crate::error::{Code, Error};
+use crate::system::json;
 
 pub const MESSAGE_BYTES: usize = 16 << 20;
 /// How much further an oversized message is searched for its id.
@@ -99,7 +100,7 @@ fn connect(
     let replies = link.outgoing.downgrade();
     std::thread::spawn(move || {
         let mut reader = BufReader::with_capacity(64 << 10, reader);
-        while let Ok(Some(line)) = read_message(&mut reader) {
+        while let Ok(Some(line)) = read_message(&mut reader, !answer_noise) {
             let sent = match line {
                 Ok(message) => deliver.send(message),
                 // Whoever waits for this response gets the error in its place.
@@ -124,8 +125,9 @@ fn connect(
 
 type Line = Result<Value, (Envelope, i32, Error)>;
 
-/// `None` at the end of the stream.
-fn read_message(reader: &mut impl BufRead) -> io::Result<Option<Line>> {
+/// `None` at the end of the stream. A server's result has happened and cannot be asked for again,
+/// so it is read `leniently`.
+fn read_message(reader: &mut impl BufRead, leniently: bool) -> io::Result<Option<Line>> {
     let mut line = Vec::new();
     while line.trim_ascii().is_empty() {
         line.clear();
@@ -146,7 +148,8 @@ fn read_message(reader: &mut impl BufRead) -> io::Result<Option<Line>> {
     }
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
     let hint = "send one JSON-RPC object on each line, nested less than 128 deep";
-    Ok(Some(match serde_json::from_slice::<Value>(line) {
+    let parsed = if leniently { json::lenient(line) } else { serde_json::from_slice(line) };
+    Ok(Some(match parsed {
         Ok(message) if is_message(&message) => Ok(message),
         Ok(other) => {
             let envelope = Envelope { id: other["id"].clone(), method: None };

@@ -28,10 +28,18 @@ pub fn observe(host: &str, name: &str, call: &Finished<'_>) -> Option<Sightings>
     let input = call.input;
     let repo = || RepoKey::new(host, input["owner"].as_str()?, input["repo"].as_str()?);
     let target = number(&input["pullNumber"]).or_else(|| number(&input["pull_number"]));
-    let reply = || serde_json::from_str::<Value>(call.output).unwrap_or_default();
+    // Further blocks of text may follow the value.
+    let reply = || serde_json::Deserializer::from_str(call.output).into_iter().next()?.ok();
+    let reply = || -> Value { reply().unwrap_or_default() };
     let read = |reply: &Value| objects::read(reply, &|number| repo()?.pr(number.or(target)?));
     let mut found = match name {
-        "create_pull_request" => read(&reply()).into_iter().map(|pr| pr.created_if(true)).collect(),
+        "create_pull_request" => {
+            let mut made = read(&reply());
+            if made.is_empty() {
+                made.extend(repo().and_then(|repo| only_link(call.output, &repo)));
+            }
+            made.into_iter().map(|pr| pr.created_if(true)).collect()
+        }
         "pull_request_read" if input["method"] == "get" => read(&reply()),
         "get_pull_request" | "merge_pull_request" | "list_pull_requests" => read(&reply()),
         // A search spans repositories, so a bare number names nothing.
@@ -52,6 +60,13 @@ pub fn observe(host: &str, name: &str, call: &Finished<'_>) -> Option<Sightings>
     let unnamed = target.filter(|&target| seen.numbers().all(|number| number != target));
     seen.extend(unnamed.and_then(|number| repo()?.pr(number)).map(Sighting::of));
     Some(seen)
+}
+
+/// The PR of `repo` in an answer in prose, unless it names several.
+fn only_link(output: &str, repo: &RepoKey) -> Option<Sighting> {
+    let mut keys = links::all(output).filter(|key| key.repo() == repo);
+    let first = keys.next()?;
+    keys.all(|key| key == first).then(|| Sighting::of(first))
 }
 
 /// The server takes 12, 12.0 and "12".

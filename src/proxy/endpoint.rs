@@ -8,6 +8,7 @@ use std::sync::Arc;
 use url::Url;
 
 use super::http;
+use crate::accounts;
 use crate::error::{Code, Error, Result};
 use crate::ledger::pr_key::web_host;
 use crate::mcp::wire::{self, Link};
@@ -31,7 +32,7 @@ impl Endpoint {
                 "put it in WORKTALLY_UPSTREAM_TOKEN",
             ));
         }
-        if url.scheme() != "https" && !(url.scheme() == "http" && http::is_loopback(&url)) {
+        if !accounts::is_private(&url) {
             return Err(Error::invalid("plain http is for loopback only", hint));
         }
         Ok(Self::Http(url))

@@ -11,11 +11,13 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::{AbortHandle, JoinSet};
-use url::{Host, Url};
+use url::Url;
 
+use crate::accounts::is_loopback;
 use crate::error::{Code, Error, Result};
 use crate::mcp::wire::{self, Link};
 use crate::settings::Home;
+use crate::system::json;
 
 const SESSION: &str = "mcp-session-id";
 const EVENTS: &str = "text/event-stream";
@@ -36,17 +38,8 @@ struct Learnt {
     input_schemas: HashMap<String, Value>,
 }
 
-/// The server forgot our session, so the connection ends and the next call opens a new one.
+/// The server has no session for us, so the connection ends and the next call opens a new one.
 struct Expired;
-
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
-}
 
 /// The GitHub host whose own hosted server this is. No other server gets a GitHub token.
 pub fn hosted_for(url: &Url) -> Option<&str> {
@@ -118,11 +111,19 @@ impl Remote {
             Ok(response) => self.receive(response, &message["id"]).await,
             Err(cause) => Err(unreachable(cause)),
         };
-        if wire::is_request(&message) && !matches!(answered, Ok(true)) {
+        let is_unanswered = wire::is_request(&message) && !matches!(answered, Ok(true));
+        if is_unanswered {
             let error = answered.err().unwrap_or_else(|| refusal(status));
             let _ = self.deliver.send(wire::failure(&message["id"], wire::INTERNAL_ERROR, &error));
         }
-        if had_session && status == Some(StatusCode::NOT_FOUND) { Err(Expired) } else { Ok(()) }
+        // The specification says 404; servers built from the TypeScript SDK's example say 400.
+        let is_forgotten =
+            had_session && matches!(status, Some(StatusCode::NOT_FOUND | StatusCode::BAD_REQUEST));
+        if is_forgotten || (is_unanswered && message["method"] == "initialize") {
+            Err(Expired)
+        } else {
+            Ok(())
+        }
     }
 
     /// The stream of what the server says unasked. It need not offer one.
@@ -168,7 +169,7 @@ impl Remote {
     }
 
     fn accept(&self, bytes: &[u8], id: &Value) -> bool {
-        let Some(message) = serde_json::from_slice(bytes).ok().filter(wire::is_message) else { return false };
+        let Some(message) = json::lenient(bytes).ok().filter(wire::is_message) else { return false };
         let (mut learnt, result) = (self.learnt(), &message["result"]);
         learnt.version = result["protocolVersion"].as_str().map(str::to_owned).or(learnt.version.take());
         for tool in result["tools"].as_array().into_iter().flatten() {

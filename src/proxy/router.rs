@@ -31,13 +31,15 @@ struct Router {
     own: Arc<Peer>,
     upstream: Arc<Upstream>,
     host: String,
-    started: Instant,
     state: Arc<Mutex<State>>,
 }
 
 #[derive(Default)]
 struct State {
     client_name: String,
+    first_asked: Option<Instant>,
+    /// Whether the upstream has ever given its tools. From then on, it is worth waiting for.
+    has_listed: bool,
     /// Dropping one cancels the request of that id.
     running: HashMap<Value, oneshot::Sender<()>>,
     /// What was asked by each subscription that both servers feed.
@@ -63,7 +65,7 @@ pub fn start(endpoint: Endpoint, service: Arc<Service>, own: Link) -> Link {
         runtime: tokio::runtime::Handle::current(),
     };
     let _ = service.upstream.set(Arc::new(reader));
-    let router = Arc::new(Router { service, client, own, upstream, host, started: Instant::now(), state });
+    let router = Arc::new(Router { service, client, own, upstream, host, state });
     tokio::spawn(async move {
         while let Some(message) = incoming.recv().await {
             tokio::spawn(router.clone().route(message));
@@ -179,7 +181,7 @@ impl Router {
             Some(Ok(response)) if response.get("result").is_some() => response,
             // Not known to be stateless, so the client is sent on to `initialize`. Passing on
             // "unsupported version" instead would make Codex start the server twice.
-            Some(Ok(_)) | None if is_discover => {
+            _ if is_discover => {
                 let error = Error::new(
                     Code::UpstreamFailed,
                     "the upstream does not answer server/discover",
@@ -205,9 +207,14 @@ impl Router {
     async fn list(self: &Arc<Self>, request: Value, fields: (&str, &str)) -> Option<Value> {
         let is_first_page = request["params"]["cursor"].is_null();
         let mut ours = self.own.request(request.clone()).await.ok()?;
-        let mut response = match self.ask_in_time(&request, LIST).await {
-            Some(Ok(response)) if response["result"][fields.0].is_array() => response,
-            Some(Ok(refusal)) if !is_first_page || ours.get("error").is_some() => return Some(refusal),
+        let is_starting = is_first_page && !lock(&self.state).has_listed;
+        let theirs = match is_starting {
+            true => self.ask_in_time(&request, LIST).await.and_then(Result::ok),
+            false => Some(self.forward(request).await),
+        };
+        let mut response = match theirs {
+            Some(response) if response["result"][fields.0].is_array() => response,
+            Some(refusal) if !is_first_page || ours.get("error").is_some() => return Some(refusal),
             _ => return Some(ours),
         };
         let (mut page, hidden) = merge::without_clashes(response["result"].take(), &ours["result"], fields);
@@ -227,14 +234,15 @@ impl Router {
     /// Asks the upstream, but never keeps the client waiting for it longer than a start may take.
     /// If the answer comes later, the client is told to list the tools again.
     async fn ask_in_time(self: &Arc<Self>, request: &Value, at_least: Duration) -> Option<Result<Value>> {
-        let deadline =
-            (self.started + STARTUP.min(self.upstream.patience / 2)).max(Instant::now() + at_least);
+        let started = *lock(&self.state).first_asked.get_or_insert_with(Instant::now);
+        let deadline = (started + STARTUP.min(self.upstream.patience / 2)).max(Instant::now() + at_least);
         let (router, request) = (self.clone(), merge::outbound(request.clone()));
         let (in_time, answer) = oneshot::channel();
         tokio::spawn(async move {
             let lists_tools = request["method"] == "tools/list";
             let answer =
                 router.upstream.request(request).await.inspect_err(|error| tracing::warn!("{error}"));
+            lock(&router.state).has_listed |= lists_tools && answer.is_ok();
             if let (Err(Ok(_)), true) = (in_time.send(answer), lists_tools) {
                 router.announce_tools();
             }

@@ -2,6 +2,7 @@
 
 mod cancel;
 pub mod files;
+pub mod json;
 mod lock;
 pub mod process;
 pub mod secrets;

@@ -12,12 +12,62 @@ fn failure_of(server: &mut Server, id: u64) -> String {
 fn our_tools_work_when_the_upstream_cannot_start() {
     let sandbox = Sandbox::new();
     let repo = sandbox.repo("r");
-    for (client, program) in [(Client::default(), "no-such-program"), (Client::stateless("c"), "false")] {
-        let mut server = sandbox.serve_as(client, &repo.path, &["--", program, "--token=SECRET"]);
+    for program in ["no-such-program", "false"] {
+        let mut server = repo.serve_with(&["--", program, "--token=SECRET"]);
         assert_eq!(server.call("git_ledger", json!({}))["prs"], json!([]));
         let said = server.refused("create_pull_request", json!({}), "upstream_failed");
         assert!(!said.contains("SECRET") && !server.stderr().contains("SECRET"));
     }
+}
+
+#[test]
+fn an_upstream_that_dies_of_discovery_is_not_taken_to_be_stateless() {
+    let sandbox = Sandbox::new();
+    let command = sandbox.worktally(sandbox.root(), &["serve", "--", "sh", "-c", "read -r line"]);
+    let mut server = Server::spawn(command, Client::stateless("c"));
+    assert_eq!(server.request("server/discover", json!({}))["error"]["code"], -32601);
+    assert_eq!(server.call("git_ledger", json!({}))["prs"], json!([]));
+}
+
+#[test]
+fn a_slow_tool_list_is_announced_and_then_waited_for() {
+    let sandbox = Sandbox::new();
+    sandbox.set("WORKTALLY_UPSTREAM_TIMEOUT", "6");
+    let mut upstream = Upstream::new(&sandbox);
+    let mut server = upstream.serve(&sandbox.repo("r"), Client::default(), &["--toolsets", "none"]);
+    let theirs = json!({"tools": [{"name": "slow"}]});
+    let id = server.send("tools/list", json!({}));
+    let asked = upstream.receive();
+    assert_eq!(server.response(id)["result"]["tools"], json!([]));
+    upstream.answer(&asked, theirs.clone());
+    server.notification("notifications/tools/list_changed");
+
+    let id = server.send("tools/list", json!({}));
+    let asked = std::iter::repeat_with(|| upstream.receive()).find(|asked| asked["id"] == id).unwrap();
+    assert_eq!(upstream.receive()["method"], "ping", "by now, the first list had been given up");
+    upstream.answer(&asked, theirs.clone());
+    assert_eq!(server.response(id)["result"], theirs);
+}
+
+#[test]
+fn a_created_pr_is_recorded_from_prose_several_blocks_or_broken_text() {
+    let sandbox = Sandbox::new();
+    let (repo, mut upstream) = (sandbox.repo("r"), Upstream::new(&sandbox));
+    let mut server = upstream.serve(&repo, Client::default(), &["--session", "s"]);
+    for blocks in [
+        r#"{"text": "Created https://github.com/a/b/pull/1, like https://github.com/c/d/pull/9"}"#,
+        r#"{"text": "{\"url\": \"https://github.com/a/b/pull/2\"}"}, {"text": "See https://github.com/a/b/pull/8"}"#,
+        r#"{"text": "https://github.com/a/b/pull/3 \ud83d"}"#,
+    ] {
+        let call = json!({"name": "create_pull_request", "arguments": {"owner": "a", "repo": "b"}});
+        let id = server.send("tools/call", call);
+        upstream.receive();
+        upstream.send_line(format!(r#"{{"id": {id}, "result": {{"content": [{blocks}]}}}}"#));
+        assert!(server.response(id)["result"]["content"].is_array());
+    }
+    let prs = &repo.call("s", "git_ledger", json!({})).json()["prs"];
+    assert_eq!(each(prs, "key"), [3, 2, 1].map(|number| format!("github.com/a/b#{number}")));
+    assert_eq!(each(prs, "origin"), ["created"; 3]);
 }
 
 #[test]

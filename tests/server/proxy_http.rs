@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 
 use crate::support::*;
@@ -47,9 +47,11 @@ fn remote() -> (String, Seen) {
     let (listener, seen) = (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), Seen::default());
     listener.set_nonblocking(true).unwrap();
     let (url, log) = (format!("http://{}/mcp", listener.local_addr().unwrap()), seen.clone());
-    let handle = move |headers: HeaderMap, axum::Json(message): axum::Json<Value>| async move {
-        log.lock().unwrap().push((headers, message.clone()));
-        answer(&message)
+    let handle = move |uri: Uri, headers: HeaderMap, axum::Json(message): axum::Json<Value>| async move {
+        let mut log = log.lock().unwrap();
+        let is_down = log.is_empty() && uri.query() == Some("down-at-first");
+        log.push((headers, message.clone()));
+        if is_down { StatusCode::BAD_GATEWAY.into_response() } else { answer(&message) }
     };
     std::thread::spawn(move || {
         tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
@@ -93,9 +95,7 @@ fn stateless_calls_are_mirrored_in_headers_and_carry_no_github_token() {
 fn a_refused_call_is_not_repeated_and_an_expired_session_is_opened_again() {
     let (sandbox, (url, seen)) = (Sandbox::new(), remote());
     let mut server = sandbox.repo("r").serve_with(&["--upstream-url", &url]);
-    for (status, code) in
-        [("401", "not_authenticated"), ("502", "upstream_failed"), ("404", "upstream_failed")]
-    {
+    for (status, code) in [("401", "not_authenticated"), ("502", "upstream_failed")] {
         assert_contains(
             server.request("tools/call", json!({"name": status})).to_string(),
             format!("error[{code}]"),
@@ -104,8 +104,19 @@ fn a_refused_call_is_not_repeated_and_an_expired_session_is_opened_again() {
     let count = |text: &str| {
         seen.lock().unwrap().iter().filter(|(_, message)| message.to_string().contains(text)).count()
     };
-    eventually("a new session", || !server.tools().is_empty() && count("\"initialize\"") == 2);
+    for (status, sessions) in [("404", 2), ("400", 3)] {
+        assert_contains(server.request("tools/call", json!({"name": status})).to_string(), "upstream_failed");
+        eventually("a new session", || !server.tools().is_empty() && count("\"initialize\"") == sessions);
+    }
     assert_eq!(count("\"502\""), 1);
+}
+
+#[test]
+fn an_upstream_that_was_down_at_the_start_is_greeted_by_the_next_call() {
+    let (sandbox, (url, seen)) = (Sandbox::new(), remote());
+    let mut server = sandbox.repo("r").serve_with(&["--upstream-url", &format!("{url}?down-at-first")]);
+    server.result("create_pull_request", json!({}));
+    assert_eq!(seen.lock().unwrap().pop().unwrap().0["mcp-session-id"], "S1");
 }
 
 #[test]
