@@ -199,8 +199,11 @@ impl Reply {
             || self.errors.iter().filter(|problem| problem.path.first().is_some_and(|top| top == alias));
         // A visible repository that merely lacks the thing asked for is an answer: a null.
         let fatal = |problem: &&Problem| {
-            self.data[alias].is_null()
-                || (problem.path.len() == 2 && problem.kind.as_deref() != Some("NOT_FOUND"))
+            let is_absent = problem.path.len() == 2 && problem.kind.as_deref() == Some("NOT_FOUND");
+            // An error in a field that may not be null takes the whole object with it.
+            let asked = problem.path.get(1).and_then(Value::as_str);
+            let is_lost = asked.is_some_and(|asked| self.data[alias][asked].is_null());
+            self.data[alias].is_null() || (is_lost && !is_absent)
         };
         if let Some(problem) = problems().find(fatal) {
             return Err(problem.failure(access));

@@ -98,10 +98,13 @@ fn read(path: &Path) -> Option<Pause> {
     serde_json::from_slice(&std::fs::read(path).ok()?).ok()
 }
 
-/// GraphQL reports a limit with HTTP 200, under either of two names.
+/// GraphQL reports a limit with HTTP 200, under either of two names or only in words.
 fn is_graphql_limit(body: &[u8]) -> bool {
-    let is_limit = |error: &Value| error["type"] == "RATE_LIMITED" || error["type"] == "RATE_LIMIT";
-    body.contains_str("RATE_LIMIT")
+    let is_limit = |error: &Value| match error["type"].as_str() {
+        Some(kind) => kind == "RATE_LIMITED" || kind == "RATE_LIMIT",
+        None => error["message"].as_str().is_some_and(|message| message.contains("rate limit")),
+    };
+    body.contains_str("\"errors\"")
         && serde_json::from_slice::<Value>(body)
             .is_ok_and(|reply| reply["errors"].as_array().is_some_and(|errors| errors.iter().any(is_limit)))
 }

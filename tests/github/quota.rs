@@ -23,6 +23,7 @@ fn after_any_form_of_limit_no_process_asks_again() {
         // Our clock is two hours ahead of GitHub's.
         exhausted(graphql_limit("RATE_LIMITED"), -6300).with("date", two_hours_ago),
         graphql_limit("RATE_LIMIT"),
+        Reply::json(200, json!({"errors": [{"message": "You have exceeded a secondary rate limit"}]})),
         Reply::error(403, "You have exceeded a secondary rate limit"),
         Reply::error(429, "Slow down").with("retry-after", 120),
     ] {

@@ -62,6 +62,23 @@ fn without_the_label_only_the_repositorys_own_branch_is_a_release_pr() {
 }
 
 #[test]
+fn a_head_that_a_push_from_here_has_replaced_is_neither_ready_nor_merged() {
+    let scene = Scene::new();
+    let old = scene.repo.sh("git switch -qc next; git push -q origin next; git rev-parse HEAD");
+    scene.repo.sh("git commit -qm More --allow-empty; git push -q origin next");
+    scene.edit_pr(|pr| {
+        (pr.branch, pr.head) = ("next".into(), old);
+        pr.labels.push("autorelease: pending");
+    });
+    let mut server = scene.repo.serve();
+    assert_eq!(server.call("release_pr_find", json!({}))["pr"]["blocked_by"], json!(["other_head"]));
+    assert_contains(
+        server.refused("release_pr_merge", json!({"pr_number": 12}), "not_mergeable"),
+        "other_head",
+    );
+}
+
+#[test]
 fn only_a_clean_pr_is_merged_and_only_at_the_head_that_was_checked() {
     let scene = Scene::new();
     let mut server = scene.repo.serve();

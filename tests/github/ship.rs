@@ -118,6 +118,16 @@ fn what_cannot_be_shipped_is_refused() {
 }
 
 #[test]
+fn work_for_a_pr_is_not_pushed_to_its_base() {
+    let scene = Scene::new();
+    scene.repo.sh("echo 2 > a");
+    let arguments = json!({"action": "commit_push_pr", "message": "x"});
+    let error = scene.repo.serve().refused("git_ship", arguments, "invalid_argument");
+    assert_contains(error, "main cannot be merged into itself; no step was done");
+    assert_eq!(scene.repo.sh("git log --all --format=%s"), "i");
+}
+
+#[test]
 fn a_session_with_worktrees_has_to_say_which_one() {
     let scene = on_topic();
     let mut server = scene.repo.serve();

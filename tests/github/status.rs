@@ -171,3 +171,15 @@ fn a_renamed_repository_keeps_one_entry() {
     assert_eq!(each(prs, "url"), ["https://github.com/acme/gadgets/pull/12"]);
     assert_eq!((&prs[0]["former_keys"], &prs[0]["touch_count"]), (&json!([key(12)]), &json!(3)));
 }
+
+#[test]
+fn an_error_that_takes_the_whole_pr_with_it_is_not_taken_for_its_absence() {
+    let scene = Scene::new();
+    let error = json!({"type": "FORBIDDEN", "message": "No threads for you", "path": ["r0", "pullRequest", "reviewThreads"]});
+    let reply = json!({"data": {"r0": {"nameWithOwner": WIDGETS, "pullRequest": null}}, "errors": [error]});
+    scene.github.script("PrStatus", [Twist::Instead(Reply::json(200, reply))]);
+    assert_contains(
+        scene.repo.serve().refused("git_pr_status", json!({"pr": 12}), "not_allowed"),
+        "No threads",
+    );
+}

@@ -91,6 +91,12 @@ fn only_a_full_read_or_a_new_head_clears_a_field() {
 }
 
 #[test]
+fn a_glimpse_of_the_state_does_not_make_old_checks_fresh() {
+    let old = PrStatus { checks: Some(GREEN), ..open(Source::Api) };
+    assert_eq!(after(old, PrStatus::new(PrState::Open, Source::Mcp)).observed_at, Timestamp::UNIX_EPOCH);
+}
+
+#[test]
 fn a_slow_read_does_not_undo_a_newer_one() {
     assert_eq!(after(PrStatus::new(PrState::Closed, Source::Api), open(Source::Api)).state, PrState::Closed);
 }

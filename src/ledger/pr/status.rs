@@ -169,7 +169,10 @@ impl PrStatus {
         if seen.source == Source::Api {
             return Self { checks, ..seen };
         }
+        // Seeing that it is still open must not make old checks look fresh.
+        let only_repeats = seen.state == self.state && seen.checks.is_none() && self.checks.is_some();
         Self {
+            observed_at: if only_repeats { self.observed_at } else { seen.observed_at },
             draft: seen.draft.or(self.draft),
             review: seen.review.or(self.review),
             checks,

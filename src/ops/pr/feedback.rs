@@ -6,12 +6,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::place::Place;
-use super::pushes::Pushes;
 use super::{reader, selector};
 use crate::error::Result;
 use crate::github::Check;
 use crate::github::feedback::{Comment, Feedback, Thread};
-use crate::ledger::pr::{Blocker, Pr};
+use crate::ledger::pr::Pr;
 use crate::ops::{Call, Effect, NumberOrText, Reach, Tool};
 use crate::text;
 
@@ -53,10 +52,7 @@ fn run(call: &Call, input: Input) -> Result<Output> {
     let place = Place::open(call, input.repo.as_deref(), None)?;
     let (github, asked) = (&place.github, selector::resolve(call, &place, input.pr.as_str())?);
     let reading = github.read_pr(&asked).map_err(|error| reader::explained(call, &asked, error))?;
-    let mut pr = reader::keep(call, reader::record_of(&asked, &reading, call.via()))?;
-    if Pushes::gather(call, &place).unseen(&reading).is_some() {
-        pr.block(Blocker::OtherHead);
-    }
+    let pr = reader::keep_reading(call, &place, &asked, &reading)?;
     let Feedback { threads, reviews } = github.feedback(&reading.key)?;
     let mut failed = reading.failed_checks;
     // One failure cancels its siblings, whose logs tell nothing.

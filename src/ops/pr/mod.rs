@@ -2,7 +2,7 @@
 
 pub(super) mod feedback;
 pub(super) mod place;
-mod pushes;
+pub mod pushes;
 pub(super) mod reader;
 mod refresh;
 pub mod selector;

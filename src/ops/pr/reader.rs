@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::place::Place;
+use super::pushes::Pushes;
 use super::upstream::Asker;
 use crate::error::{Code, Error, Result};
 use crate::github::pulls::{Branch, BranchPr};
 use crate::github::reading::Reading;
 use crate::github::{GitHub, concurrently};
-use crate::ledger::pr::{self, Origin, Pr, PrRecord, Via};
+use crate::ledger::pr::{self, Blocker, Origin, Pr, PrRecord, Via};
 use crate::ledger::pr_key::{PrKey, RepoKey};
 use crate::ledger::{self, Entry, Index, Scope, SessionId, SessionRecord};
 use crate::ops::Call;
@@ -94,6 +96,15 @@ pub fn keep(call: &Call, record: PrRecord) -> Result<Pr> {
         let hint = format!("check {}", call.home.sessions().display());
         Error::new(Code::IoFailed, format!("{key} was recorded, but cannot be read back"), hint)
     })
+}
+
+/// Like [`keep`], and not ready while GitHub has yet to notice a push from here.
+pub fn keep_reading(call: &Call, place: &Place, asked: &PrKey, reading: &Reading) -> Result<Pr> {
+    let mut pr = keep(call, record_of(asked, reading, call.via()))?;
+    if Pushes::gather(call, place).unseen(reading).is_some() {
+        pr.block(Blocker::OtherHead);
+    }
+    Ok(pr)
 }
 
 pub fn session_prs(call: &Call) -> Vec<Pr> {

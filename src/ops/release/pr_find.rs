@@ -41,7 +41,7 @@ fn run(call: &Call, input: Input) -> Result<Output> {
     let mut pr = None;
     let found = github.clock.poll(super::PAUSES, &*call.progress, || {
         let Some(key) = github.release_pr(&repo)? else { return Ok(Some("no release PR yet".to_owned())) };
-        pr = Some(reader::keep(call, reader::record_of(&key, &github.read_pr(&key)?, call.via()))?);
+        pr = Some(reader::keep_reading(call, &place, &key, &github.read_pr(&key)?)?);
         Ok(None)
     })?;
     Ok(Output { pr, timed_out: !found })

@@ -12,6 +12,7 @@ use crate::ledger::Entry;
 use crate::ledger::pr::{Blocker, MergeState, PrRecord, PrState, PrStatus};
 use crate::ledger::pr_key::PrKey;
 use crate::ops::pr::place::Place;
+use crate::ops::pr::pushes::Pushes;
 use crate::ops::pr::{reader, selector};
 use crate::ops::{Call, Effect, NumberOrText, Reach, Tool};
 use crate::text;
@@ -60,7 +61,7 @@ fn run(call: &Call, input: Input) -> Result<Output> {
         .map_err(|error| reader::explained(call, &asked, error))?;
     let checked = reader::record_of(&asked, &reading, call.via());
     call.record(vec![Entry::Pr(checked.clone().into())])?;
-    let head = clean_head(&reading)?;
+    let head = clean_head(&reading, &Pushes::gather(call, &place))?;
     let method = match input.method.unwrap_or(Method::Rebase) {
         Method::Rebase => "rebase",
         Method::Squash => "squash",
@@ -80,6 +81,7 @@ fn run(call: &Call, input: Input) -> Result<Output> {
     let not_pulled = pull(call, &place, &asked, &reading).unwrap_or_else(|error| Some(error.message));
     let notes = [
         merge.caveat().map(str::to_owned),
+        reading.status.checks_unavailable.then(|| "its checks could not be read".to_owned()),
         recorded.err().map(|error| format!("not recorded: {}", error.message)),
         not_pulled.as_ref().map(|reason| format!("not pulled: {reason}")),
     ];
@@ -93,8 +95,10 @@ fn run(call: &Call, input: Input) -> Result<Output> {
     })
 }
 
-fn clean_head(Reading { key, status, .. }: &Reading) -> Result<&str> {
+fn clean_head<'a>(reading: &'a Reading, pushes: &Pushes) -> Result<&'a str> {
+    let Reading { key, status, .. } = reading;
     let mut blockers = status.blockers();
+    blockers.extend(pushes.unseen(reading).map(|_| Blocker::OtherHead));
     // A bot's PR often starts no workflow, and GitHub's verdict covers the required checks.
     blockers.retain(|blocker| !matches!(blocker, Blocker::NoChecks | Blocker::ChecksUnavailable));
     let (reason, hint) = match (status.merge_state, &status.head_sha) {

@@ -81,12 +81,14 @@ fn default_commit(call: &Call, place: &Place, repo: &RepoKey) -> Result<String> 
     })
 }
 
-/// "1.2.3-rc.1" of "s3-client-v1.2.3-rc.1": from the first number that a dot follows.
+/// "1.2.3-rc.1" of "s3-client-v1.2.3-rc.1": from the first number that a dot follows, or the 2 of "v2".
 fn version(tag: &str) -> Option<&str> {
     let is_digit = |c: char| c.is_ascii_digit();
-    let dotted =
-        |rest: &&str| rest.trim_start_matches(is_digit).chars().next().is_none_or(|next| next == '.');
-    tag.match_indices(is_digit).map(|(start, _)| &tag[start..]).find(dotted)
+    let is_version = |(before, rest): &(&str, &str)| match rest.trim_start_matches(is_digit).chars().next() {
+        Some(next) => next == '.',
+        None => before.is_empty() || before.ends_with('v'),
+    };
+    tag.match_indices(is_digit).map(|(start, _)| tag.split_at(start)).find(is_version).map(|(_, rest)| rest)
 }
 
 impl fmt::Display for Output {
@@ -96,5 +98,14 @@ impl fmt::Display for Output {
             (Some(tag), None) => write!(f, "The tag {tag} is on {}.", self.sha),
             (None, _) => write!(f, "Timed out: no tag on {} yet. Call again to keep waiting.", self.sha),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_date_is_no_version() {
+        let tags = ["s3-v1.2.3-rc.1", "v12", "7", "release-2026-12-25"];
+        assert_eq!(tags.map(super::version), [Some("1.2.3-rc.1"), Some("12"), Some("7"), None]);
     }
 }

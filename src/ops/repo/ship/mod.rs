@@ -105,6 +105,9 @@ fn run(call: &Call, input: Input) -> Result<Output> {
         Action::CommitPush => &[Step::Commit, Step::Push],
         Action::CommitPushPr => &[Step::Commit, Step::Push, Step::CreatePr],
     };
+    if matches!(input.action, Action::CommitPushPr) {
+        shipment.refuse_pushing_the_base().map_err(|error| shipment.stopped(Step::CreatePr, error))?;
+    }
     for &step in steps {
         let detail = shipment.take(step).map_err(|error| shipment.stopped(step, error))?;
         shipment.output.steps.push(Done { step, detail });

@@ -49,6 +49,13 @@ impl Shipment<'_> {
         Ok(detail)
     }
 
+    /// Work that was meant for review must not land on the base first. Other faults wait for their step.
+    pub(super) fn refuse_pushing_the_base(&self) -> Result<()> {
+        let Ok(branch) = self.branch().and_then(|name| self.place.branch(&name)) else { return Ok(()) };
+        let default = || Some(self.repository.branches().ok()?.default_name()?.to_owned());
+        self.chosen_base(&branch)?.or_else(default).map_or(Ok(()), |base| refuse_itself(&branch, &base))
+    }
+
     fn refer_to(&mut self, key: PrKey) -> Result<String> {
         let detail = format!("{} was already open", key.url());
         self.keep(PrRecord::new(key, Origin::Referenced, self.call.via())).map(|()| detail)
@@ -83,10 +90,7 @@ impl Shipment<'_> {
         let empty =
             || Error::new(Code::NoCommits, format!("{} has no branch", repo.key), "push a base branch first");
         let base = chosen.or_else(|| repo.default_branch.clone()).ok_or_else(empty)?;
-        if base == branch.name && branch.fork.is_none() {
-            let hint = "put the work on a branch of its own (`git switch -c NAME`), or pass another `base`";
-            return Err(Error::invalid(format!("{base} cannot be merged into itself"), hint));
-        }
+        refuse_itself(branch, &base)?;
         let (title, body) = match given(&self.input.title) {
             Some(title) => (title.split_whitespace().collect::<Vec<_>>().join(" "), String::new()),
             None => fill(&branch.name, self.commits(branch, &base)?),
@@ -106,6 +110,14 @@ impl Shipment<'_> {
         let start = commit(self.place.clone_of(&branch.base).map(|(_, remote)| remote), base);
         ship::messages(&self.repository, &tip, start.as_deref())
     }
+}
+
+fn refuse_itself(branch: &Branch, base: &str) -> Result<()> {
+    if base != branch.name || branch.fork.is_some() {
+        return Ok(());
+    }
+    let hint = "put the work on a branch of its own (`git switch -c NAME`), or pass another `base`";
+    Err(Error::invalid(format!("{base} cannot be merged into itself"), hint))
 }
 
 /// As `gh pr create --fill`: one commit's own message, else the branch's name and a list.
