@@ -1,7 +1,7 @@
 //! What a server's steps owe to watching, and the cases in which they must not trust it.
 
 use super::{Project, commit, flood};
-use crate::support::{Sandbox, each, json};
+use crate::support::{Repo, Run, Sandbox, each, eventually, json};
 
 #[test]
 #[cfg(target_os = "linux")]
@@ -80,26 +80,45 @@ fn attributes_that_come_with_a_folder_take_effect() {
     assert_eq!(project.sh(&format!("git show {}:d/f", commit(&step))), "bcd");
 }
 
+fn hook(repo: &Repo, name: &str) {
+    let event = json!({
+        "session_id": "s1", "cwd": repo.path, "hook_event_name": name, "prompt": "go",
+        "tool_name": "Bash", "tool_input": {"command": "make"}, "tool_use_id": "call",
+    });
+    let mut hook = repo.sandbox.worktally(&repo.path, &["hook", "claude"]);
+    Run::with_input(&mut hook, event.to_string().as_bytes()).ok();
+}
+
+fn wait_for_the_socket(repo: &Repo) {
+    eventually("the server listens", || repo.try_sh("test -S ~/.worktally/run/*.sock").code == Some(0));
+}
+
+#[test]
+fn a_server_that_is_suspended_or_about_to_exit_costs_no_step() {
+    let repo = Sandbox::new().repo("r");
+    let newest = || repo.call("s1", "git_checkpoint_list", json!({})).json()["checkpoints"][0]["id"].clone();
+    let mut server = repo.serve();
+    hook(&repo, "UserPromptSubmit");
+    wait_for_the_socket(&repo);
+    repo.sh(&format!("kill -STOP {}; echo 2 > a", server.pid()));
+    hook(&repo, "PostToolUse");
+    eventually("the hook's own step", || newest() == "step/0");
+    repo.sh(&format!("kill -CONT {}; echo 3 > a", server.pid()));
+    hook(&repo, "PostToolUse");
+    server.close();
+    eventually("the last step", || newest() == "step/1");
+}
+
 #[test]
 #[cfg(target_os = "linux")]
 fn a_hook_hands_its_step_to_the_server() {
-    use crate::support::{Run, eventually};
-
     let repo = Sandbox::new().repo("r");
     let git = repo.sh("command -v git");
     repo.sandbox.program("git", &format!("echo \"$*\" >> \"$HOME/runs\"; exec {git} \"$@\""));
     let mut project = Project::at(repo);
-    let hook = |project: &Project, name: &str| {
-        let event = json!({
-            "session_id": "s1", "cwd": project.path, "hook_event_name": name, "prompt": "go",
-            "tool_name": "Bash", "tool_input": {"command": "make"}, "tool_use_id": "call",
-        });
-        let mut hook = project.sandbox.worktally(&project.path, &["hook", "claude"]);
-        Run::with_input(&mut hook, event.to_string().as_bytes()).ok();
-    };
     hook(&project, "UserPromptSubmit");
     project.step("");
-    eventually("the server listens", || project.try_sh("test -S ~/.worktally/run/*.sock").code == Some(0));
+    wait_for_the_socket(&project);
     project.sh("rm ~/runs; echo 2 > a");
     hook(&project, "PostToolUse");
     eventually("the step is saved", || project.call("list", json!({}))["checkpoints"][0]["id"] == "step/0");
