@@ -53,9 +53,7 @@ impl WorkTree {
 
     /// The chains of all threads here.
     pub(super) fn chains(&self) -> Result<Vec<Chain<'_>>> {
-        let ending = format!("/{}", self.id());
-        let names = names(&self.store)?.into_iter().filter(|name| name.ends_with(&ending));
-        names.map(|name| Chain::load(&self.store, name)).collect()
+        of_work_tree(&self.store, &self.id())
     }
 
     pub fn has_turn(&self, thread: &SessionId) -> Result<bool> {
@@ -65,6 +63,12 @@ impl WorkTree {
 
 fn name(thread: &str, worktree: &str) -> String {
     format!("{PREFIX}/{}/{worktree}", URL_SAFE_NO_PAD.encode(thread))
+}
+
+pub fn of_work_tree<'a>(store: &'a Store, id: &str) -> Result<Vec<Chain<'a>>> {
+    let ending = format!("/{id}");
+    let names = names(store)?.into_iter().filter(|name| name.ends_with(&ending));
+    names.map(|name| Chain::load(store, name)).collect()
 }
 
 /// The name of every chain in the repository.
@@ -139,6 +143,7 @@ impl<'a> Chain<'a> {
     /// Objects, then the ref. The caller has held the work tree's lock since it loaded the chain.
     pub fn append(&self, files: &Snapshot, mut note: Note) -> Result<Stored> {
         let tree = self.store.edit(files.tree, &[])?;
+        files.keep_lfs(self.store, tree)?;
         let same = self.tip.as_ref().filter(|tip| tip.note.coverage == note.coverage);
         note.coverage_in = same.map(|tip| tip.note.coverage_in.unwrap_or(tip.commit));
         let parent = self.tip.as_ref().map(|tip| tip.commit);

@@ -1,6 +1,6 @@
 //! Reports what checkpoints hold, drops idle threads, and clears our own broken refs.
 //!
-//! It only deletes refs. In the user's repositories, the user's own `git gc` frees the space.
+//! It deletes only refs and our links to LFS content. In the user's repositories, the user's own `git gc` frees the space.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -128,10 +128,11 @@ impl Sweep {
             }
             holdings.dropped_threads.push(thread);
         }
-        expired
-            .iter()
-            .filter(|_| !self.dry_run)
-            .try_for_each(|(name, oid)| store.delete_reference(name, *oid))
+        if self.dry_run {
+            return Ok(());
+        }
+        expired.iter().try_for_each(|(name, oid)| store.delete_reference(name, *oid))?;
+        store.release_lfs("refs/worktally")
     }
 
     /// Deletes old caches, or after a repair all of them, and scratch folders that a kill left.

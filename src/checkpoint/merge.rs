@@ -75,7 +75,10 @@ impl Merge<'_> {
                 // Deleting the old name would leave the file in place under its new one.
                 None
             } else {
-                self.file(change, ours)?
+                match self.file(change, ours)? {
+                    None if self.only_looks_changed(change)? => Some(ours),
+                    merged => merged,
+                }
             };
             match merged {
                 Some(new) if new == ours => {}
@@ -102,6 +105,14 @@ impl Merge<'_> {
         }
         let message = format!("other edits conflict in {}; nothing was changed", text::list(conflicts, 30));
         Err(Error::new(Code::Conflict, message, "leave those files out with `paths`, or edit them by hand"))
+    }
+
+    /// Whether git would call the file unchanged: it differs only by line ends, or what a filter strips.
+    fn only_looks_changed(&self, Change { path, old, new }: &Change) -> Result<bool> {
+        let WorkTree { store, checkout, .. } = self.work_tree;
+        let (Some(_), Some(old), Some(new)) = (self.checked_out, old, new) else { return Ok(false) };
+        let is_comparable = old.mode == new.mode && new.mode.is_file() && store.size(new.oid)? <= LARGEST;
+        Ok(is_comparable && checkout.as_added(path, store.blob(new.oid)?)? == Some(old.oid))
     }
 
     fn is_filtered(&self, path: &BString) -> bool {

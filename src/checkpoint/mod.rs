@@ -27,5 +27,6 @@ pub use coverage::{Reason, Skipped};
 pub use id::{CheckpointId, Kind, Selector};
 pub use note::{Began, Checkpoint, Stored};
 pub use paths::{Globs, Paths};
+pub use rescue::rescue_last;
 pub use snapshot::Snapshot;
 pub use work_tree::WorkTree;

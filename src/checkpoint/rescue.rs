@@ -1,16 +1,20 @@
 //! Saves a worktree that is about to be removed, and lays saved files over a fresh checkout.
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use bstr::BString;
 
 use super::merge::Merge;
+use super::paths::lineage;
 use super::revert::{Guards, Plan};
-use super::{Capture, CheckpointId, Kind, Skipped, Snapshot, WorkTree};
-use crate::error::{Code, Result};
-use crate::git::files::as_path;
-use crate::git::objects::{Commit, Durability, Oid};
+use super::{Capture, CheckpointId, Kind, Reason, Selector, Skipped, Snapshot, WorkTree, chain};
+use crate::error::{Code, IoContext, Result};
+use crate::git::Repository;
+use crate::git::objects::{Commit, Durability, Oid, Store};
 use crate::session::Session;
-use crate::system::{Cancel, Lock};
+use crate::system::{Cancel, Lock, files};
 
 /// Holds `<worktree id>/<commit>/{files,staged}`. `staged` is a child of HEAD, and so holds that too.
 pub(super) const PREFIX: &str = "refs/worktally/removed";
@@ -39,6 +43,7 @@ impl WorkTree {
         let entries: Vec<_> =
             index.below(b"").iter().map(|tracked| (tracked.path.as_slice(), Some(tracked.entry))).collect();
         let tree = self.store.edit(None, &entries)?;
+        now.keep_lfs(&self.store, tree)?;
         let parent = now.head.commit.as_ref().and_then(Oid::from_hex);
         let staged = self.store.write_commit(
             &Commit { tree, parent, message: "staged before removal\n".into() },
@@ -60,7 +65,7 @@ impl WorkTree {
             id: saved.note.id,
             commit: saved.commit.to_string(),
             staged: staged.to_string(),
-            left_out: now.coverage.omitted.keys().map(|path| as_path(path).to_owned()).collect(),
+            left_out: now.left_out().map(Path::to_owned).collect(),
         })
     }
 
@@ -73,14 +78,31 @@ impl WorkTree {
     /// Returns what could not come along.
     pub fn lay_over(&self, _lock: &Lock, saved: &Snapshot, cancel: &Cancel) -> Result<Vec<Skipped>> {
         let base = Snapshot::of_commit(&self.store, saved.head.commit.as_deref())?;
+        let mut skipped = self.merge_in(&base, saved, cancel)?;
+        skipped.extend(saved.coverage.skipped().map(|(path, reason)| (path.clone(), reason)));
+        // A committed file that was ignored since is here as it was committed.
+        let is_outdated =
+            |(path, _): &(&BString, _)| self.store.find(base.tree, path).is_ok_and(|found| found.is_some());
+        let outdated = saved.coverage.omitted.iter().filter(is_outdated);
+        skipped.extend(outdated.map(|(path, &reason)| (path.clone(), reason)));
+        self.narrow_permissions(saved)?;
+        Ok(skipped.into_iter().map(Skipped::from).collect())
+    }
+
+    fn merge_in(
+        &self,
+        base: &Snapshot,
+        saved: &Snapshot,
+        cancel: &Cancel,
+    ) -> Result<BTreeMap<BString, Reason>> {
         let changes = base.changes(&self.store, saved)?;
         if changes.is_empty() {
-            return Ok(saved.skipped());
+            return Ok(BTreeMap::new());
         }
         let now = self.snapshot(cancel)?;
         let checked_out = Snapshot::of_commit(&self.store, now.head.commit.as_deref())?;
         let merge =
-            Merge { work_tree: self, base: &base, theirs: saved, now: &now, checked_out: Some(&checked_out) };
+            Merge { work_tree: self, base, theirs: saved, now: &now, checked_out: Some(&checked_out) };
         let wanted = merge.run(changes, cancel).map_err(|error| match error.code {
             Code::Conflict => error.with_hint("start from the commit that those changes were made on"),
             _ => error,
@@ -88,7 +110,33 @@ impl WorkTree {
         let guards = Guards { fills_sparse: true, ..Guards::default() };
         let mut plan = Plan::new(self, wanted, &now, saved, &guards)?;
         plan.carry_out(self, saved, self.root(), cancel)?;
-        plan.skipped.extend(saved.coverage.skipped().map(|(path, reason)| (path.clone(), reason)));
-        Ok(plan.skipped.into_iter().map(Skipped::from).collect())
+        Ok(plan.skipped)
     }
+
+    /// A checkout knows nothing of private files and folders.
+    fn narrow_permissions(&self, saved: &Snapshot) -> Result<()> {
+        for (path, &bits) in &saved.coverage.permissions {
+            let is_real = lineage(path).all(|above| !self.checkout.on_disk(above).is_symlink());
+            let path = self.checkout.on_disk(path);
+            if let (true, Ok(found)) = (is_real, path.metadata()) {
+                let narrowed = found.permissions().mode() & (bits | 0o7700);
+                std::fs::set_permissions(&path, PermissionsExt::from_mode(narrowed))
+                    .cannot("protect", &path)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// For a worktree whose folder is lost: keeps its newest checkpoint from `gc`, and gives that commit.
+pub fn rescue_last(repository: &Repository, root: &Path) -> Result<Option<String>> {
+    let (store, id) = (Store::open(repository), files::path_digest(root));
+    let mut newest = Vec::new();
+    for chain in chain::of_work_tree(&store, &id)? {
+        newest.extend(chain.find(Selector::Latest)?);
+    }
+    let Some(last) = newest.into_iter().max_by_key(|stored| stored.note.at) else { return Ok(None) };
+    let name = format!("{PREFIX}/{id}/{}/files", last.commit);
+    store.swap(&name, store.reference(&name)?, last.commit, Durability::Synced)?;
+    Ok(Some(last.commit.to_string()))
 }

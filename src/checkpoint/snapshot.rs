@@ -1,12 +1,14 @@
 //! A work tree's files at one moment, whether or not a checkpoint holds them.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::coverage::Coverage;
 use super::{Reason, Skipped};
 use crate::error::Result;
 use crate::git::Head;
-use crate::git::objects::{Change, Oid, Store};
+use crate::git::files::as_path;
+use crate::git::objects::{Change, Oid, Store, lfs};
 
 #[derive(Clone, Debug)]
 pub struct Snapshot {
@@ -29,6 +31,25 @@ impl Snapshot {
 
     pub fn skipped(&self) -> Vec<Skipped> {
         self.coverage.skipped().map(Skipped::from).collect()
+    }
+
+    /// Every ignored or skipped file or folder, from the top.
+    pub fn left_out(&self) -> impl Iterator<Item = &Path> {
+        self.coverage.omitted.keys().map(|path| as_path(path))
+    }
+
+    /// Secures the LFS content that `tree`, which has these files' filters, adds to HEAD.
+    pub(super) fn keep_lfs(&self, store: &Store, tree: Oid) -> Result<()> {
+        if self.coverage.filtered.is_empty() {
+            return Ok(());
+        }
+        // What was committed is LFS's own to keep or fetch.
+        let earlier = Self::of_commit(store, self.head.commit.as_deref())?.tree;
+        let is_lfs = |change: &Change| {
+            self.coverage.filtered.get(&change.path).is_some_and(|name| name == lfs::FILTER)
+        };
+        let changes = store.compare(earlier, Some(tree))?.into_iter().filter(is_lfs);
+        store.link_lfs(&Vec::from_iter(changes.filter_map(|change| Some(change.new?.oid))))
     }
 
     /// What changed from here to `later`. A file that one side could not see has not changed.

@@ -1,9 +1,10 @@
 //! The one place that runs git: argv only, no prompts, a deadline.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Command, Output, Stdio};
 use std::time::Duration;
 
 use bstr::ByteSlice;
@@ -37,6 +38,7 @@ pub(super) struct Git {
     command: Command,
     folder: PathBuf,
     input: Vec<u8>,
+    sink: Option<File>,
     deadline: Duration,
     cancel: Cancel,
 }
@@ -62,6 +64,7 @@ impl Git {
             command,
             folder: folder.to_owned(),
             input: Vec::new(),
+            sink: None,
             deadline: DEADLINE,
             cancel: Cancel::default(),
         }
@@ -86,6 +89,11 @@ impl Git {
         Self { input: input.into(), ..self }
     }
 
+    /// Sends standard output to `file`.
+    pub fn into_file(self, file: File) -> Self {
+        Self { sink: Some(file), ..self }
+    }
+
     pub fn deadline(self, deadline: Duration) -> Self {
         Self { deadline, ..self }
     }
@@ -97,19 +105,22 @@ impl Git {
 
     /// Whatever git answered, for callers to whom a failure is an answer too.
     pub fn output(&mut self) -> Result<Output> {
-        process::run(&mut self.command, &self.input, self.deadline, &self.cancel).map_err(|cause| {
-            let (message, hint) = match cause.kind() {
-                io::ErrorKind::NotFound => {
-                    ("git is not installed".to_owned(), "install git 2.39 or newer and put it on PATH")
-                }
-                io::ErrorKind::TimedOut => (
-                    format!("{} was stopped after {} s", self.name(), self.deadline.as_secs()),
-                    "look for a git hook, filter or remote that hangs",
-                ),
-                _ => (format!("cannot run {}: {cause}", self.name()), "check the git installation"),
-            };
-            self.cancel.check().err().unwrap_or_else(|| Error::new(Code::GitFailed, message, hint))
-        })
+        let stdout = self.sink.take().map_or_else(Stdio::piped, Stdio::from);
+        process::run_into(&mut self.command, &self.input, stdout, self.deadline, &self.cancel).map_err(
+            |cause| {
+                let (message, hint) = match cause.kind() {
+                    io::ErrorKind::NotFound => {
+                        ("git is not installed".to_owned(), "install git 2.39 or newer and put it on PATH")
+                    }
+                    io::ErrorKind::TimedOut => (
+                        format!("{} was stopped after {} s", self.name(), self.deadline.as_secs()),
+                        "look for a git hook, filter or remote that hangs",
+                    ),
+                    _ => (format!("cannot run {}: {cause}", self.name()), "check the git installation"),
+                };
+                self.cancel.check().err().unwrap_or_else(|| Error::new(Code::GitFailed, message, hint))
+            },
+        )
     }
 
     /// Standard output of a run that must succeed.

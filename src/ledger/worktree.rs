@@ -67,6 +67,9 @@ pub struct Removal {
     pub head: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub saved: Option<Saved>,
+    /// If the folder was lost before the removal: the commit of its newest checkpoint.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last: Option<String>,
     /// Its box in the attic, which also gets whatever was written during the removal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attic: Option<PathBuf>,

@@ -65,9 +65,19 @@ pub fn end_all_on_signal() {
 
 /// Runs `command` to its end. Fails with `TimedOut` or `Interrupted` after ending its whole group.
 pub fn run(command: &mut Command, input: &[u8], deadline: Duration, cancel: &Cancel) -> io::Result<Output> {
+    run_into(command, input, Stdio::piped(), deadline, cancel)
+}
+
+/// Like [`run`], with another place for standard output.
+pub fn run_into(
+    command: &mut Command,
+    input: &[u8],
+    stdout: Stdio,
+    deadline: Duration,
+    cancel: &Cancel,
+) -> io::Result<Output> {
     let stdin = if input.is_empty() { Stdio::null() } else { Stdio::piped() };
-    let mut child =
-        command.process_group(0).stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let mut child = command.process_group(0).stdin(stdin).stdout(stdout).stderr(Stdio::piped()).spawn()?;
     let group = Group::led_by(child.id());
     if let Some(mut stdin) = child.stdin.take() {
         let input = input.to_vec();

@@ -42,6 +42,10 @@ pub fn empty(home: &Home) -> Result<()> {
     boxes.try_for_each(|entry| trash::delete(&entry.path()))
 }
 
+pub(super) fn is_behind_link(top: &Path, path: &Path) -> bool {
+    path.ancestors().skip(1).any(|part| top.join(part).is_symlink())
+}
+
 /// Moves a file or folder, merging folders. Overwrites nothing, and returns what it left for that.
 pub(super) fn transfer(from: &Path, to: &Path) -> Result<Vec<PathBuf>> {
     let source = match from.symlink_metadata() {
@@ -71,7 +75,8 @@ fn move_whole(from: &Path, to: &Path) -> Result<()> {
             // The name appears only once the copy is whole, so a second attempt can trust it.
             let draft = to.with_file_name(format!(".worktally-{}", files::path_digest(to)));
             trash::delete(&draft)?;
-            let copied = copy_synced(from, &draft).and_then(|()| std::fs::rename(&draft, to));
+            let place = |()| draft.symlink_metadata().map_or(Ok(()), |_| std::fs::rename(&draft, to));
+            let copied = copy_synced(from, &draft).and_then(place);
             trash::delete(&draft).and(copied.cannot("copy", from))?;
             files::sync_parent(to)?;
             trash::delete(from)

@@ -192,11 +192,7 @@ impl Request<'_> {
             let changes = WorkTree::open(actor.home, self.source.work_tree()?)?.snapshot(actor.cancel)?;
             let unwritten =
                 WorkTree::open(actor.home, worktree.work_tree()?)?.lay_over(lock, &changes, actor.cancel)?;
-            let left = changes
-                .skipped()
-                .into_iter()
-                .chain(unwritten)
-                .map(|file| format!("{} ({})", file.path, file.reason));
+            let left = unwritten.into_iter().map(|file| format!("{} ({})", file.path, file.reason));
             warnings.extend(
                 Some(text::list(left, 10))
                     .filter(|left| !left.is_empty())

@@ -2,7 +2,9 @@
 //!
 //! Nothing is copied where git would offer to commit it, over another file, or through a link.
 
+use std::fs::{DirBuilder, File};
 use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use crate::error::{IoContext, Result};
@@ -22,13 +24,15 @@ pub(super) fn copy(source: &Repository, worktree: &Repository) -> Result<Option<
     let is_file = |path: &&PathBuf| {
         from.join(path).symlink_metadata().is_ok_and(|found| found.is_file() || found.is_symlink())
     };
-    let allowed = worktree.ignored_among(wanted.iter().filter(is_file).filter(|path| is_free(to, path)))?;
+    let is_readable = |path: &&PathBuf| from.join(path).is_symlink() || File::open(from.join(path)).is_ok();
+    let allowed = worktree
+        .ignored_among(wanted.iter().filter(is_file).filter(is_readable).filter(|path| is_free(to, path)))?;
     for path in &allowed {
         copy_file(&from.join(path), &to.join(path)).cannot("copy", &from.join(path))?;
     }
     let left = text::list(wanted.difference(&allowed).map(|path| path.display()), 10);
     Ok((!left.is_empty())
-        .then(|| format!("{RULES} names files that the new worktree does not ignore or has no place for; not copied: {left}")))
+        .then(|| format!("{RULES} names files that cannot be read, or that the new worktree does not ignore or has no place for; not copied: {left}")))
 }
 
 fn is_free(root: &Path, path: &Path) -> bool {
@@ -37,7 +41,11 @@ fn is_free(root: &Path, path: &Path) -> bool {
 }
 
 fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
-    std::fs::create_dir_all(to.parent().unwrap_or(to))?;
+    let missing = from.ancestors().zip(to.ancestors()).skip(1).take_while(|(_, folder)| !folder.exists());
+    for (model, folder) in Vec::from_iter(missing).into_iter().rev() {
+        // A key may be private by its folder alone.
+        DirBuilder::new().mode(model.metadata()?.mode() | 0o700).create(folder)?;
+    }
     if from.is_symlink() {
         return std::os::unix::fs::symlink(from.read_link()?, to);
     }

@@ -141,25 +141,34 @@ fn fill(
     if let Some(head) = removal.head.as_ref().filter(|_| !same_head) {
         warnings.push(format!("the branch has moved since the removal, when it was at {head}"));
     }
+    if let Some(last) = &removal.last {
+        warnings.push(restore_last(actor, worktree, last, lock)?);
+    }
     let Some(saved) = &removal.saved else { return Ok(warnings) };
     let files = WorkTree::open(actor.home, worktree.work_tree()?)?;
-    let mut unwritten =
-        files.lay_over(lock, &files.saved(&saved.commit)?, actor.cancel).map_err(|error| {
-            let hint = format!(
-                "the branch has moved on: create a worktree, and take what you need from commit {}",
-                saved.commit
-            );
-            if error.code == Code::Conflict { error.with_hint(hint) } else { error }
-        })?;
+    let snapshot = files.saved(&saved.commit)?;
+    let mut unwritten = files.lay_over(lock, &snapshot, actor.cancel).map_err(|error| {
+        let hint = format!(
+            "the branch has moved on: create a worktree, and take what you need from commit {}",
+            saved.commit
+        );
+        if error.code == Code::Conflict { error.with_hint(hint) } else { error }
+    })?;
     let set_aside = removal.attic.as_ref().map(|attic| attic.join(attic::FILES));
-    unwritten.retain(|file| {
-        set_aside.as_ref().is_none_or(|folder| folder.join(&file.path).symlink_metadata().is_err())
-    });
+    let is_set_aside =
+        |path: &Path| set_aside.as_ref().is_some_and(|folder| folder.join(path).symlink_metadata().is_ok());
+    unwritten.retain(|file| !is_set_aside(file.path.as_ref()));
     let unwritten = text::list(unwritten.iter().map(|file| format!("{} ({})", file.path, file.reason)), 10);
     warnings.extend(
         (!unwritten.is_empty()).then(|| format!("not restored from commit {}: {unwritten}", saved.commit)),
     );
     if same_head {
+        // What the checkout wrote there is HEAD's; the attic has what had taken its place.
+        for path in snapshot.left_out().filter(|path| is_set_aside(path)) {
+            if !attic::is_behind_link(files.root(), path) {
+                trash::delete(&files.root().join(path))?;
+            }
+        }
         worktree.stage_tree(&saved.staged)?;
     } else {
         let staged = &saved.staged;
@@ -167,6 +176,19 @@ fn fill(
             .push(format!("the saved changes were merged in unstaged; what was staged is commit {staged}"));
     }
     Ok(warnings)
+}
+
+/// For a folder that was lost. After a later commit, the checkpoint may be older than the branch.
+fn restore_last(actor: Actor, worktree: &Repository, commit: &str, lock: &Lock) -> Result<String> {
+    let files = WorkTree::open(actor.home, worktree.work_tree()?)?;
+    let last = files.saved(commit)?;
+    let outcome = if last.head == worktree.head()? {
+        files.lay_over(lock, &last, actor.cancel)?;
+        "its files are those of"
+    } else {
+        "HEAD has moved on, so nothing was taken from"
+    };
+    Ok(format!("the folder had been lost; {outcome} its last checkpoint, commit {commit}"))
 }
 
 impl Unpack {

@@ -1,7 +1,7 @@
 //! Deletes the folders of removed worktrees, after the reply. Follows no link and enters no mount.
 //!
-//! What the inspection cannot have seen goes to the attic: a file that changed afterwards, and a
-//! `.git` that git did not take for a repository.
+//! What the inspection cannot have seen goes to the attic: a file that changed afterwards, a `.git`
+//! that git did not take for a repository, and a repository inside a disposable folder.
 
 use std::collections::HashSet;
 use std::fs::{File, Metadata, Permissions};
@@ -92,8 +92,11 @@ struct Sweep<'a> {
 impl Sweep<'_> {
     fn clear(&self, path: &Path, found: &Metadata) -> Result<()> {
         let inside = path.strip_prefix(self.top).unwrap_or(path);
-        if self.disposable.contains(path) || inside == ".git" {
+        if inside == ".git" {
             return delete(path);
+        }
+        if self.disposable.contains(path) {
+            return self.dispose(path, found);
         }
         let changed = (found.ctime(), found.ctime_nsec());
         let is_late = changed >= (self.since.as_second(), self.since.subsec_nanosecond().into());
@@ -103,6 +106,17 @@ impl Sweep<'_> {
             delete_folder(path, found, |inner, found| self.clear(inner, found))
         } else {
             std::fs::remove_file(path).cannot("delete", path)
+        }
+    }
+
+    /// An editable install, such as pip's in `.venv/src`, is a clone that may have commits of its own.
+    fn dispose(&self, path: &Path, found: &Metadata) -> Result<()> {
+        if !found.is_dir() {
+            std::fs::remove_file(path).cannot("delete", path)
+        } else if path.join(".git/HEAD").exists() {
+            attic::transfer(path, &self.attic.join(path.strip_prefix(self.top).unwrap_or(path))).map(drop)
+        } else {
+            delete_folder(path, found, |inner, found| self.dispose(inner, found))
         }
     }
 }

@@ -117,3 +117,16 @@ fn starting_a_branch_does_not_stand_in_the_way() {
     project.turn("echo 3 > a");
     assert_eq!(project.call("revert", json!({"only": 2}))["restored"], json!(["a"]));
 }
+
+#[test]
+fn repeating_it_does_not_merge_twice() {
+    let lines = |words: &str| format!("printf '%s\\n' {} > a", words.replace('_', "''"));
+    let mut project = Project::new("");
+    project.turn(&lines("0 1 y 3 _ 5 6 7 _ _ z y z 13"));
+    project.turn(&lines("0 1 y 3 _ 5 6 7 _ _ z 13"));
+    project.sh(&lines("0 y 3 _ 5 6 7 x x z 13"));
+    for _ in 0..3 {
+        project.call("revert", json!({"only": 1}));
+        assert_eq!(project.sh("xargs < a"), "0 y 3 5 6 7 x x z y z 13");
+    }
+}

@@ -185,3 +185,37 @@ fn where_lfs_downloads_nothing_files_and_pointers_both_come_back_as_they_were() 
     project.revert_after("rm *.bin");
     assert_eq!(files(&project), before);
 }
+
+#[test]
+#[ignore = "needs git-lfs"]
+fn lfs_prune_takes_nothing_that_a_checkpoint_needs() {
+    let mut project = Project::new(
+        "git lfs install --local; git lfs track '*.bin'; echo one > m.bin; git add .; git commit -qm b",
+    );
+    project.turn("");
+    let undo = project.revert_after("echo precious > m.bin")["undo"].clone();
+    project.turn("");
+    project.cli(&["gc"]).ok();
+    project.sh("git lfs prune; ! grep -r precious .git/lfs/objects");
+    project.call("revert", json!({"to": undo}));
+    assert_eq!(project.read("m.bin"), "precious\n");
+}
+
+#[test]
+fn a_git_directory_of_any_name_is_left_alone() {
+    let repo = Sandbox::new().folder("r");
+    repo.sh("git init -q --separate-git-dir=.repo; echo 1 > a; git add a; git commit -qm i; mkdir bare");
+    let mut project = Project::at(repo);
+    project.turn("");
+    let step = project.step("git init -q --bare bare");
+    assert_eq!(skipped(&step), [".repo: nested_repository", "bare: nested_repository"]);
+    project.revert_after("echo 2 > a; git commit -qam two; git push -q ./bare main");
+    assert_eq!(project.sh("git fsck --no-dangling; cat a; git -C bare log --format=%s main"), "1\ntwo\ni");
+}
+
+#[test]
+fn many_files_and_an_index_without_a_checksum() {
+    story(repository(
+        "git init -q r; cd r; git config feature.manyFiles true; git config index.skipHash true; fill",
+    ));
+}

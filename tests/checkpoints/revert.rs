@@ -205,3 +205,24 @@ fn a_sparse_path_is_not_followed_through_an_ignored_link() {
     assert_eq!(skipped(&reverted), ["y/f: ignored"]);
     assert_eq!(project.read("../outside/f"), "o\n");
 }
+
+#[test]
+fn nothing_is_overwritten_that_the_undo_would_have_to_skip() {
+    let mut project = Project::new(
+        "echo cfg > .gitignore; echo old > cfg; seq 300000 > big; git add -f .; git commit -qm more",
+    );
+    project.sandbox.configure("checkpoint.max_file_mb = 1");
+    project.turn("");
+    let reverted = project.revert_after("git rm -q --cached cfg big; : > .gitignore; echo new | tee cfg big");
+    assert_eq!(skipped(&reverted), ["big: too_large", "cfg: ignored"]);
+    assert_eq!(project.sh("cat cfg big"), "new\nnew");
+}
+
+#[test]
+fn a_file_too_large_for_memory_comes_back() {
+    let mut project = Project::new("seq 1500000 > big");
+    let before = project.sh("cksum big");
+    project.turn("");
+    project.revert_after("echo small > big");
+    assert_eq!(project.sh("cksum big"), before);
+}

@@ -136,3 +136,11 @@ fn setup_does_not_run_a_strangers_branch() {
         assert_eq!(outcome(&repo, &create_with(&repo, arguments.clone()).1)["state"], state, "{arguments}");
     }
 }
+
+#[test]
+fn an_included_folder_stays_as_private_as_it_was() {
+    let repo = repo();
+    repo.sh("echo certs | tee .gitignore .worktreeinclude; git add .; git commit -qm rules
+        mkdir -m 700 certs; echo key > certs/key");
+    assert_eq!(create(&repo, "f").sh("cat certs/key; ls -ld certs | cut -c1-10"), "key\ndrwx------");
+}

@@ -197,3 +197,15 @@ fn a_worktree_stays_whole_if_something_cannot_be_set_aside() {
     repo.sh("rm ~/.worktally/attic");
     assert_eq!(remove(&repo, &worktree, false).json()["set_aside"], json!([".env"]));
 }
+
+#[test]
+fn a_repository_in_a_disposable_folder_goes_to_the_attic() {
+    let repo = repo();
+    let worktree = create(&repo, "f");
+    worktree.sh("git init -q .venv/src/lib; echo '*' > .venv/.gitignore
+        git -C .venv/src/lib commit -q --allow-empty -m mine");
+    remove(&repo, &worktree, false).ok();
+    let kept =
+        || repo.try_sh("cd ~/.worktally/attic/*/files/.venv; git -C src/lib log --format=%s; ls -A").stdout;
+    crate::support::eventually("the sweep", || kept() == "mine\nsrc\n");
+}

@@ -151,3 +151,78 @@ fn nothing_at_its_path_is_overwritten_and_a_new_life_names_the_old() {
     worktree.sh(warnings.split('`').nth(1).unwrap());
     assert_eq!(worktree.read("work"), "w");
 }
+
+#[test]
+fn what_took_a_committed_files_place_comes_back_and_stays_private() {
+    let repo = repo();
+    repo.sh("mkdir d private; echo old | tee .env d/f key private/f; git add .; git commit -qm more");
+    let worktree = create(&repo, "f");
+    worktree.sh("git rm -qr --cached .env d; printf '.env\\nd\\n' > .gitignore; echo new | tee .env d/f
+        chmod 600 key; chmod 700 private");
+    let (carried, _) = create_with(&worktree, json!({"carry": true}));
+    assert_contains(carried["warnings"].to_string(), "not carried: .env (ignored), d (ignored)");
+    let before = fingerprint(&worktree);
+    remove(&repo, &worktree, true).ok();
+    assert_eq!(revive(&repo, &worktree).json()["warnings"], json!([]));
+    assert_eq!(fingerprint(&worktree), before);
+    assert_eq!(worktree.sh("ls -ld key private | cut -c1-10"), "-rw-------\ndrwx------");
+}
+
+#[test]
+fn a_lost_folder_comes_back_from_its_last_checkpoint_unless_that_is_outdated() {
+    for (afterwards, content) in [
+        ("", "work\n"),
+        ("git worktree prune", "work\n"),
+        ("git worktree prune; git branch -f f main", "1\n"),
+    ] {
+        let repo = repo();
+        let worktree = create(&repo, "f");
+        worktree.sh("git commit -q --allow-empty -m start; echo work > a");
+        worktree.call("worker", "git_checkpoint_capture", json!({})).ok();
+        repo.sh(&format!("rm -rf {:?}; {afterwards}", worktree.path));
+        remove(&repo, &worktree, false).ok();
+        repo.sandbox.configure("checkpoint.keep_days = 0");
+        repo.cli(&["gc"]).ok();
+        repo.sh("git gc -q --prune=now");
+        assert_contains(revive(&repo, &worktree).json()["warnings"].to_string(), "its last checkpoint");
+        assert_eq!(worktree.read("a"), content);
+    }
+}
+
+#[test]
+fn line_ends_that_git_calls_no_change_do_not_conflict() {
+    let repo = repo();
+    let worktree = create(&repo, "f");
+    worktree.sh("echo '* text=auto' > .gitattributes; printf 'one\\r\\n' > b; git add .; git commit -qm b");
+    remove(&repo, &worktree, true).ok();
+    repo.sh("git switch -q f; echo two > b; git commit -qam two; git switch -q main");
+    revive(&repo, &worktree).ok();
+    assert_eq!(worktree.read("b"), "two\n");
+}
+
+#[test]
+fn every_kind_of_repository_gets_its_worktree_back() {
+    let source = repo();
+    source.sh("git config uploadpack.allowFilter true; git commit -q --allow-empty -m two");
+    let clone = |options: &str| format!("git clone -q {options} 'file://{}' .", source.path.display());
+    let start = |options: &str| format!("git init -q {options}; echo 1 > a; git add a; git commit -qm i");
+    let mut kinds = vec![
+        clone("--depth 1"),
+        clone("--filter=blob:none"),
+        clone("-c core.splitIndex=true"),
+        clone("-c feature.manyFiles=true"),
+        start("--object-format=sha256"),
+    ];
+    let has_reftable = source.try_sh("git init -q --ref-format=reftable ../probe").code == Some(0);
+    kinds.extend(has_reftable.then(|| start("--ref-format=reftable")));
+    for (number, kind) in kinds.iter().enumerate() {
+        let repo = source.sandbox.folder(format!("kind-{number}"));
+        repo.sh(kind);
+        let worktree = create(&repo, "f");
+        worktree.sh("echo 2 > a; git add a; echo 3 > a; echo new > new");
+        let before = fingerprint(&worktree);
+        remove(&repo, &worktree, true).ok();
+        revive(&repo, &worktree).ok();
+        assert_eq!(fingerprint(&worktree), before, "{kind}");
+    }
+}

@@ -59,6 +59,8 @@ struct Goal {
     then: Snapshot,
     globs: Vec<Globs>,
     guards: Guards,
+    /// The safety checkpoints of earlier runs of this same revert.
+    attempts: Vec<Stored>,
 }
 
 impl WorkTree {
@@ -113,11 +115,10 @@ impl WorkTree {
         }
         now = reread;
         cancel.check()?;
-        let label = format!("before revert {} {}", if revert.only { "of" } else { "to" }, goal.named.note.id);
         let capture = Capture {
             kind: Kind::Safety,
             thread: Some(revert.thread.clone()),
-            label: Some(label),
+            label: Some(revert.label(goal.named.note.id)),
             ..Capture::default()
         };
         let created =
@@ -158,8 +159,12 @@ impl WorkTree {
 
         let mut globs = vec![Globs::new(&named.note.globs)?];
         let (mut spared, mut seen, mut is_partial) = (BTreeSet::new(), BTreeSet::new(), true);
+        let mut attempts = Vec::new();
         for stored in chain.history() {
             let stored = stored?;
+            if stored.note.id.kind == Kind::Safety && stored.note.label == Some(revert.label(id)) {
+                attempts.push(stored.clone());
+            }
             if stored.position() <= target.position() {
                 is_partial &= !stored.note.globs.is_empty();
                 if !is_partial {
@@ -177,7 +182,7 @@ impl WorkTree {
         }
         let created = target.note.created.iter().map(|path| Vec::unescape_bytes(path).into()).collect();
         let guards = Guards { spared, created, fills_sparse: false };
-        Ok(Goal { named, then: target.snapshot(&self.store)?, globs, guards })
+        Ok(Goal { named, then: target.snapshot(&self.store)?, globs, guards, attempts })
     }
 
     fn plan(&self, goal: &Goal, revert: &Revert<'_>, now: &Snapshot, cancel: &Cancel) -> Result<Plan> {
@@ -193,9 +198,27 @@ impl WorkTree {
             changes.iter().filter_map(|change| Some((change.path.clone(), blind(&change.path)?))).collect();
         changes.retain(|change| blind(&change.path).is_none());
         let merge = Merge { work_tree: self, base: from, theirs: &goal.then, now, checked_out: None };
+        // Merging twice can insert lines twice, so what an earlier run wrote counts as done.
+        for attempt in &goal.attempts {
+            let earlier = Merge { now: &attempt.snapshot(&self.store)?, ..merge };
+            let mut done = BTreeSet::new();
+            for written in earlier.run(changes.clone(), cancel).unwrap_or_default() {
+                if self.store.find(now.tree, &written.path)? == written.new {
+                    done.insert(written.path);
+                }
+            }
+            changes.retain(|change| !done.contains(&change.path));
+        }
         let mut plan = Plan::new(self, merge.run(changes, cancel)?, now, &goal.then, &goal.guards)?;
         plan.skipped.extend(unseen);
         Ok(plan)
+    }
+}
+
+impl Revert<'_> {
+    /// Of its safety checkpoint.
+    fn label(&self, id: CheckpointId) -> String {
+        format!("before revert {} {id}", if self.only { "of" } else { "to" })
     }
 }
 

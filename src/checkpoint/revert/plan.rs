@@ -47,13 +47,10 @@ impl Plan {
     ) -> Result<Self> {
         let (index, checkout) = (work_tree.index(), &work_tree.checkout);
         let is_tracked = |path: &[u8]| index.get(path).is_some();
-        let untracked_deletions =
-            wanted.iter().filter(|change| change.new.is_none() && !is_tracked(&change.path));
-        let ignored_then = ignored_under(
-            work_tree,
-            then,
-            untracked_deletions.map(|change| change.path.as_slice()).collect(),
-        )?;
+        let is_at_stake = |change: &&Change| change.old.is_some() && !is_tracked(&change.path);
+        let at_stake = wanted.iter().filter(is_at_stake).map(|change| change.path.as_slice());
+        let ignored_then = ignored_under(work_tree, then, at_stake.collect())?;
+        let limit = u64::from(work_tree.settings().max_file_mb) << 20;
 
         let mut plan = Self::default();
         for change in wanted {
@@ -74,6 +71,11 @@ impl Plan {
                 && (now.coverage.omits(path).is_some() || (was_ignored && !guards.created.contains(path)))
             {
                 Some(Reason::Ignored)
+            } else if let Some(new) = change.new.filter(|_| is_at_stake(&&change))
+                && work_tree.store.size(new.oid)? > limit
+            {
+                // No checkpoint would hold the new file, so no undo could replace it.
+                Some(Reason::TooLarge)
             } else {
                 (!is_writable(&checkout.on_disk(path))).then_some(Reason::Unwritable)
             };

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, Permissions};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
@@ -15,7 +15,7 @@ use crate::checkpoint::paths::parents;
 use crate::checkpoint::{Reason, Snapshot, WorkTree};
 use crate::error::{IoContext, Result};
 use crate::git::files::as_path;
-use crate::git::objects::{Change, Entry, Mode, Oid};
+use crate::git::objects::{Change, Entry, Mode, Oid, lfs};
 use crate::system::{Cancel, files};
 
 impl Plan {
@@ -95,6 +95,8 @@ impl WorkTree {
         if by_filter.is_empty() {
             return Ok(None);
         }
+        let pointers = by_filter.get(lfs::FILTER).into_iter().flatten().map(|&(_, pointer)| pointer);
+        self.store.link_lfs(&Vec::from_iter(pointers))?;
         let scratch = self.scratch()?;
         by_filter
             .iter()
@@ -148,11 +150,11 @@ impl Target<'_> {
             let mut draft = builder.tempfile_in(folder).cannot("write", &path)?;
             match smudged {
                 Some(scratch) => File::open(scratch.join(as_path(self.path)))
-                    .and_then(|mut content| io::copy(&mut content, &mut draft).map(drop)),
-                None => draft.write_all(&self.work_tree.store.blob(entry.oid)?),
+                    .and_then(|mut content| io::copy(&mut content, &mut draft).map(drop))
+                    .cannot("write", &path)?,
+                None => self.work_tree.store.copy_blob(entry.oid, draft.as_file(), &path)?,
             }
-            .and_then(|()| draft.as_file().set_permissions(self.permissions(entry.mode, &path)))
-            .cannot("write", &path)?;
+            draft.as_file().set_permissions(self.permissions(entry.mode, &path)).cannot("write", &path)?;
             draft.into_temp_path()
         };
         match if self.replaces { draft.persist(&path) } else { draft.persist_noclobber(&path) } {

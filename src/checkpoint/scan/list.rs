@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use bstr::BString;
 
 use super::Scanner;
-use crate::checkpoint::paths::join;
+use crate::checkpoint::paths::{join, split};
 use crate::git::files::{Checkout, Cursor, Index, Stamp};
 use crate::git::objects::Mode;
 
@@ -17,10 +17,14 @@ use crate::git::objects::Mode;
 const FOLDERS_PER_THREAD: usize = 16;
 const MOST_THREADS: usize = 8;
 
+/// What makes a folder a git directory, whatever its name.
+pub const GIT_DIRECTORY: [&[u8]; 3] = [b"HEAD", b"objects", b"refs"];
+
 #[derive(Default)]
 pub struct Listing {
     /// Sorted by path, and without `.git`.
     pub children: Vec<Child>,
+    /// Whether it has a `.git`, or is a git directory itself.
     pub has_git: bool,
 }
 
@@ -94,6 +98,9 @@ fn list(scanner: &Scanner, checkout: &Checkout, folder: &BString, now: SystemTim
         }
     }
     listing.children.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+    let has =
+        |name: &&[u8]| listing.children.binary_search_by(|child| split(&child.path).1.cmp(name)).is_ok();
+    listing.has_git |= GIT_DIRECTORY.iter().all(has);
     let mut cursor = scanner.index.cursor();
     for child in &mut listing.children {
         child.is_tracked = is_tracked(&scanner.index, &mut cursor, &child.path, child.stat);

@@ -215,10 +215,10 @@ impl Scanner {
     /// Where to start so as to cover `paths`: each inside a known folder, none inside another.
     fn lift(&self, paths: BTreeSet<BString>) -> BTreeSet<BString> {
         let is_folder = |path: &[u8]| self.nodes.get(path).is_some_and(|node| node.state == State::Folder);
+        let marks_repository = |name: &[u8]| name == b".git" || list::GIT_DIRECTORY.contains(&name);
         let lifted: BTreeSet<&[u8]> = paths
             .iter()
-            // A `.git` decides whether its folder is a repository of its own.
-            .map(|path| if split(path).1 == b".git" { split(path).0 } else { path })
+            .map(|path| if marks_repository(split(path).1) { split(path).0 } else { path })
             .map(|path| lineage(path).find(|&above| !is_folder(above)).unwrap_or(path))
             .collect();
         let outermost = lifted.iter().filter(|path| !parents(path).any(|above| lifted.contains(above)));

@@ -16,14 +16,13 @@ use super::{Node, Nodes, Scanner, State};
 use crate::checkpoint::{Globs, Reason, WorkTree};
 use crate::error::Result;
 use crate::git::files::{Conversion, Rules};
+use crate::git::objects::lfs::LONGEST_POINTER;
 use crate::git::objects::{Entry, LARGE, Mode, Oid};
 use crate::system::{Cancel, files};
 
 /// Reading this much is worth remembering on disk. A file counts as at least `FILE_COST` bytes.
 const COSTLY: u64 = 1 << 20;
 const FILE_COST: u64 = 16 << 10;
-/// No LFS pointer is longer.
-const LONGEST_POINTER: u64 = 1024;
 
 /// What may stand in for reading a file.
 #[derive(Clone, Copy)]

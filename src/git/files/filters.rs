@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use super::{Checkout, as_path};
 use crate::error::{IoContext, Result};
 use crate::git::command::Git;
-use crate::git::objects::Oid;
+use crate::git::objects::{Oid, lfs};
 use crate::system::Cancel;
 
 /// Paths for one run of git, well within any system's limit on arguments.
@@ -54,7 +54,7 @@ impl Checkout {
         let git = || {
             through(self.git_in(scratch), filter)
                 .args(["-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false"])
-                .args(WHOLE_LFS.iter().filter(|_| filter == "lfs").flat_map(|setting| ["-c", setting]))
+                .args(WHOLE_LFS.iter().filter(|_| filter == lfs::FILTER).flat_map(|setting| ["-c", setting]))
                 .env("GIT_LFS_SKIP_SMUDGE", "0")
                 .env("GIT_INDEX_FILE", scratch.join(".git-index"))
                 .until(cancel)
@@ -65,6 +65,12 @@ impl Checkout {
             .input(bstr::concat(blobs.iter().map(line)))
             .run()?;
         git().args(["checkout-index", "--all", "--force"]).run().map(drop)
+    }
+
+    /// The blob that `git add` would make of `bytes` at `path`.
+    pub fn as_added(&self, path: &[u8], bytes: Vec<u8>) -> Result<Option<Oid>> {
+        let hash = self.git().args(["hash-object", "--stdin", "--path"]).arg(as_path(path));
+        Ok(Oid::from_hex(hash.input(bytes).text()?))
     }
 
     /// A blob as a checkout would write it at `path`.

@@ -6,6 +6,7 @@
 mod commit;
 pub mod content;
 mod history;
+pub mod lfs;
 mod library;
 mod oid;
 mod patch;
@@ -15,7 +16,7 @@ mod upkeep;
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 pub use self::commit::Commit;
@@ -90,6 +91,15 @@ impl Store {
 
     pub fn blob(&self, oid: Oid) -> Result<Vec<u8>> {
         self.backend.read(Kind::Blob, oid)
+    }
+
+    /// Writes a blob to `file`, which errors call `name`. A large one is never held in memory.
+    pub fn copy_blob(&self, oid: Oid, mut file: &File, name: &Path) -> Result<()> {
+        if self.size(oid)? <= LARGE {
+            return file.write_all(&self.blob(oid)?).cannot("write", name);
+        }
+        let file = file.try_clone().cannot("write", name)?;
+        self.git().args(["cat-file", "blob", &oid.to_string()]).into_file(file).run().map(drop)
     }
 
     pub fn write_blob(&self, bytes: &[u8]) -> Result<Oid> {

@@ -64,7 +64,7 @@ fn judge(actor: Actor, tracked: &Tracked, prs: &[Pr], policy: Policy) -> Result<
     };
     // The costly facts can only speak for keeping it, so they are read last.
     if matches!(decide(&facts, idle_days), Verdict::Remove(_)) {
-        facts.changed += worktree.index_entries()?.hidden_changes.len();
+        facts.changed = remove::inspect(&worktree, &[], actor.cancel)?.changed.len();
         facts.idle = facts.idle.min(Timestamp::now().duration_since(last_change(&worktree, &settings)?));
     }
     Ok(decide(&facts, idle_days))

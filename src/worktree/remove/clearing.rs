@@ -101,9 +101,7 @@ impl Clearing {
     }
 
     fn pack(&self, folder: &Path) -> Result<()> {
-        let is_behind_link =
-            |path: &Path| path.ancestors().skip(1).any(|part| folder.join(part).is_symlink());
-        for path in self.set_aside().filter(|path| !is_behind_link(path)) {
+        for path in self.set_aside().filter(|path| !attic::is_behind_link(folder, path)) {
             attic::transfer(&folder.join(path), &self.attic.join(attic::FILES).join(path)).map_err(
                 |error| {
                     let message = format!("{} cannot be set aside: {}", path.display(), error.message);

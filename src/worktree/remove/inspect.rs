@@ -13,7 +13,7 @@ use crate::system::Cancel;
 const SHARED: &[&str] = &["--branches", "--tags", "--remotes"];
 
 #[derive(Debug)]
-pub(super) struct Contents {
+pub struct Contents {
     pub head: Head,
     /// Uncommitted files, also hidden ones and those in submodules.
     pub changed: BTreeSet<PathBuf>,
@@ -21,7 +21,7 @@ pub(super) struct Contents {
     pub stranded: BTreeSet<String>,
     /// Submodules with commits that no remote has.
     pub unpushed_submodules: Vec<PathBuf>,
-    /// The commits to put under refs: HEAD, and whatever only this worktree remembers.
+    /// The commits to put under refs: HEAD, its own refs, and whatever only its reflog remembers.
     pub holds: Vec<String>,
     /// Checked-out submodules, nested ones too.
     pub submodules: Vec<PathBuf>,
@@ -31,7 +31,7 @@ pub(super) struct Contents {
 }
 
 /// `disposable` names the ignored folders that may be deleted.
-pub(super) fn inspect(worktree: &Repository, disposable: &[String], cancel: &Cancel) -> Result<Contents> {
+pub fn inspect(worktree: &Repository, disposable: &[String], cancel: &Cancel) -> Result<Contents> {
     let Some(root) = &worktree.root else {
         // With the folder gone, the index may have the last copy of some work.
         return Ok(Contents {
@@ -106,7 +106,7 @@ impl Contents {
         if !remembered.is_empty() {
             remembered = &remembered & &worktree.unheld(&remembered, SHARED)?;
         }
-        remembered.extend((&tips & &stranded).into_iter().chain(head.commit.clone()));
+        remembered.extend(tips.into_iter().chain(head.commit.clone()));
         Ok(Self {
             head,
             changed: BTreeSet::new(),

@@ -11,10 +11,11 @@ use std::path::{Path, PathBuf};
 use jiff::{SignedDuration, Timestamp};
 
 pub(super) use self::clearing::{Clearing, resume, unregister};
-use self::inspect::{Contents, inspect};
+use self::inspect::Contents;
+pub(super) use self::inspect::inspect;
 use super::pending::{self, Intent, Work};
 use super::{Actor, repository_at, setup, take, trash};
-use crate::checkpoint::WorkTree;
+use crate::checkpoint::{WorkTree, rescue_last};
 use crate::error::{Code, Error, Result};
 use crate::git::Repository;
 use crate::ledger::Index;
@@ -55,7 +56,8 @@ pub(super) fn remove_locked(actor: Actor, root: &Path, force: bool, lock: &Lock)
     };
     (record.state, record.event) = (State::Removed, Event::Removed);
     let Some(worktree) = worktree else {
-        record.removal = Some(Removal::default());
+        let last = repository_at(&record.repo)?.map(|source| rescue_last(&source, root)).transpose()?;
+        record.removal = Some(Removal { last: last.flatten(), ..Removal::default() });
         return session.record(home, vec![record.entry()]).map(|()| Vec::new());
     };
     refusal::always(&worktree, root)?;
@@ -88,6 +90,7 @@ pub(super) fn remove_locked(actor: Actor, root: &Path, force: bool, lock: &Lock)
     record.removal = Some(Removal {
         head: contents.head.commit,
         saved,
+        last: if worktree.root.is_none() { rescue_last(&worktree.shared(), root)? } else { None },
         attic: Some(clearing.attic.clone()),
         packed: clearing.packs(),
         submodules: contents.submodules,

@@ -1,0 +1,84 @@
+//! Keeps the LFS content of checkpoints from `git lfs prune`, which knows nothing of hidden refs.
+//!
+//! Each object gets a second hard link, named after its pointer's blob, in `worktally/` beside LFS's
+//! own `objects/`.
+
+use std::collections::HashSet;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use jiff::Timestamp;
+
+use super::{Oid, Store};
+use crate::error::{IoContext, Result};
+
+/// The name of LFS's filter.
+pub const FILTER: &str = "lfs";
+/// No pointer is longer.
+pub const LONGEST_POINTER: u64 = 1024;
+const KEPT: &str = "worktally";
+/// A newer link may belong to a capture that has not moved its ref yet.
+const YOUNG_SECONDS: i64 = 3600;
+
+impl Store {
+    /// Gives the content of each pointer both of its names, if it still has either.
+    pub fn link_lfs(&self, pointers: &[Oid]) -> Result<()> {
+        if pointers.is_empty() {
+            return Ok(());
+        }
+        let storage = self.lfs_storage()?;
+        for &pointer in pointers {
+            let Some(sha) = self.lfs_target(pointer)? else { continue };
+            let own = storage.join(format!("objects/{}/{}/{sha}", &sha[..2], &sha[2..4]));
+            let kept = storage.join(KEPT).join(pointer.to_string());
+            match (own.exists(), kept.exists()) {
+                (true, false) => link(&own, &kept)?,
+                (false, true) => link(&kept, &own)?,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Drops our links to content that no ref below `prefix` needs.
+    pub fn release_lfs(&self, prefix: &str) -> Result<()> {
+        let Ok(links) = std::fs::read_dir(self.lfs_storage()?.join(KEPT)) else { return Ok(()) };
+        let walk = ["rev-list", "--objects", "--no-object-names", "--missing=allow-any"];
+        let needed = self.git().args(walk).arg(format!("--glob={prefix}")).run()?;
+        let needed: HashSet<&[u8]> = needed.lines().collect();
+        let cutoff = Timestamp::now().as_second() - YOUNG_SECONDS;
+        for link in links.flatten() {
+            let is_old = link.metadata().is_ok_and(|found| found.ctime() < cutoff);
+            if is_old && !needed.contains(link.file_name().as_encoded_bytes()) {
+                std::fs::remove_file(link.path()).cannot("delete", &link.path())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn lfs_storage(&self) -> Result<PathBuf> {
+        let chosen = self.git().args(["config", "--get", "lfs.storage"]).answer()?;
+        Ok(self.repository.common_dir.join(chosen.as_deref().unwrap_or("lfs")))
+    }
+
+    fn lfs_target(&self, pointer: Oid) -> Result<Option<String>> {
+        if self.size(pointer)? > LONGEST_POINTER {
+            return Ok(None);
+        }
+        let text = self.blob(pointer)?;
+        let sha = text.lines().find_map(|line| line.strip_prefix(b"oid sha256:"));
+        let sha = sha.filter(|sha| sha.len() == 64 && sha.iter().all(u8::is_ascii_hexdigit));
+        Ok(sha.map(|sha| sha.to_str_lossy().into_owned()))
+    }
+}
+
+fn link(from: &Path, to: &Path) -> Result<()> {
+    std::fs::create_dir_all(to.parent().unwrap_or(to))
+        .and_then(|()| {
+            std::fs::hard_link(from, to).or_else(|_| reflink_copy::reflink_or_copy(from, to).map(drop))
+        })
+        // Another work tree's capture may have been quicker.
+        .or_else(|cause| if cause.kind() == std::io::ErrorKind::AlreadyExists { Ok(()) } else { Err(cause) })
+        .cannot("write", to)
+}
