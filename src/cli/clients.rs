@@ -89,6 +89,7 @@ impl Setup {
             output::say(path.display())?;
             changes.iter().try_for_each(|change| output::say(format_args!("  {change}")))?;
         }
+        output::warn(&plan.flaws);
         let name = self.client.name();
         match direction {
             Direction::Install if plan.is_empty() => {

@@ -39,14 +39,14 @@ pub fn announce(call: &Call, prompt: &str) -> Result<()> {
     edit_queue(call, |queue| {
         queue.retain(|spawn| spawn.call_id != call_id);
         queue.push(Spawn { call_id, worktree: named, at: Timestamp::now() });
-        if queue.len() > 1 {
+        if queue.iter().any(|spawn| spawn.worktree != queue[0].worktree) {
             // The next request could be anyone's. A new worktree is safer than another's.
             queue.iter_mut().for_each(|spawn| spawn.worktree = None);
         }
     })
 }
 
-/// Drops a spawn that never asked: this call's, or at a turn's end anyone's.
+/// Drops a spawn that never asked: this call's, or between turns anyone's.
 pub fn withdraw(call: &Call) -> Result<()> {
     let call_id = &call.session.tool_call_id;
     edit_queue(call, |queue| queue.retain(|spawn| call_id.is_some() && spawn.call_id != *call_id))

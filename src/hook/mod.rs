@@ -110,7 +110,7 @@ impl Hook {
         if let Some(prompt) = tool.isolated_prompt() {
             self.survive(isolation::announce(&self.call, prompt));
         }
-        let touches = touch::all(tool, &self.call.session.folder);
+        let touches = touch::before(tool, &self.call.session.folder);
         let entered = visit::enter(self, &touches);
         turn::prepare(self, &touches).and(entered)
     }

@@ -52,8 +52,17 @@ pub fn new_worktree(path: &Path) -> Touch {
     Touch::new(&files::resolve(Path::new("/"), path), Use::Creates)
 }
 
+/// Like [`all`] before the call has run, when a worktree that it means to add is someone else's.
+pub fn before(tool: &ToolCall, agent_folder: &Path) -> Vec<Touch> {
+    up_to(Use::Writes, tool, agent_folder)
+}
+
 /// Each work tree once, when the agent is in `agent_folder`.
 pub fn all(tool: &ToolCall, agent_folder: &Path) -> Vec<Touch> {
+    up_to(Use::Creates, tool, agent_folder)
+}
+
+fn up_to(most: Use, tool: &ToolCall, agent_folder: &Path) -> Vec<Touch> {
     let (start, user_home) = (tool.start(agent_folder), std::env::home_dir());
     let mut roots: BTreeMap<PathBuf, Use> = BTreeMap::new();
     for (path, how) in Paths::of(tool).0 {
@@ -61,7 +70,7 @@ pub fn all(tool: &ToolCall, agent_folder: &Path) -> Vec<Touch> {
         // A home folder under git holds every client's own notes and settings.
         let root = top(&path).filter(|&root| Some(root) != user_home.as_deref());
         let Some(root) = root.or(path.starts_with(agent_folder).then_some(agent_folder)) else { continue };
-        let how = if root == path { how } else { how.min(Use::Writes) };
+        let how = how.min(if root == path { most } else { Use::Writes });
         roots.entry(root.to_owned()).and_modify(|known| *known = how.max(*known)).or_insert(how);
     }
     roots.into_iter().map(|(root, how)| Touch::new(&root, how)).collect()

@@ -29,6 +29,9 @@ pub fn begin(hook: &mut Hook, by_person: bool, turn_id: Option<String>) -> Resul
             };
         }
     })?;
+    if by_person {
+        hook.survive(isolation::withdraw(&hook.call));
+    }
     let here = [Touch { writes: by_person, ..touch::folder(&hook.call.session.folder) }];
     let entered = visit::enter(hook, &here);
     prepare(hook, &here).and(entered)

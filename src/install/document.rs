@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::json::Json;
+use super::App;
+use super::json::{self, Json};
 use super::toml::Toml;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::system::files;
@@ -52,13 +53,23 @@ impl SettingsFile {
         }
         let original = read(path)?;
         let text = original.as_deref().unwrap_or_default().trim_start_matches(BOM);
-        let document = if path.extension().is_some_and(|extension| extension == "toml") {
+        let document = if is_toml(path) {
             Toml::parse(text).map(|toml| Box::new(toml) as Box<dyn Document>)
         } else {
             Json::parse(text).map(|json| Box::new(json) as Box<dyn Document>)
         };
         let document = document.map_err(|cause| unusable(path, &format!("cannot be parsed: {cause}")))?;
         Ok(Self { path: path.to_owned(), target, original, is_shared: project.is_some(), document })
+    }
+
+    /// Why `app` itself cannot read this file, although we can.
+    pub fn flaw(&self, app: App) -> Option<String> {
+        let text = self.original.as_deref().filter(|_| app.has_hooks() && !is_toml(&self.path))?;
+        let flaw = match text.strip_prefix(BOM) {
+            Some(_) if app != App::Claude => "a byte order mark",
+            rest => json::looseness(rest.unwrap_or(text), app == App::Gemini)?,
+        };
+        Some(format!("{} has {flaw}, which {} cannot read", self.path.display(), app.name()))
     }
 
     pub fn get(&self, place: &[&str]) -> Option<Value> {
@@ -114,6 +125,10 @@ impl SettingsFile {
     fn in_the_way(&self, place: &[&str]) -> Error {
         unusable(&self.path, &format!("has another kind of value where `{}` belongs", place.join(".")))
     }
+}
+
+fn is_toml(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "toml")
 }
 
 fn read(path: &Path) -> Result<Option<String>> {

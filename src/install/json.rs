@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::document::Document;
 
-/// Anything looser would be accepted here and then refused by the client.
+/// The loosest that any client reads.
 const SYNTAX: ParseOptions = ParseOptions {
     allow_comments: true,
     allow_trailing_commas: true,
@@ -21,6 +21,16 @@ const SYNTAX: ParseOptions = ParseOptions {
 };
 
 pub struct Json(CstRootNode);
+
+/// What `text` has beyond strict JSON, other than comments if those are allowed.
+pub fn looseness(text: &str, allow_comments: bool) -> Option<&'static str> {
+    let fits = |syntax| jsonc_parser::parse_to_serde_value::<Value>(text, &syntax).is_ok();
+    if !fits(ParseOptions { allow_trailing_commas: false, ..SYNTAX }) {
+        Some("a trailing comma")
+    } else {
+        (!fits(ParseOptions { allow_comments, ..SYNTAX })).then_some("a comment")
+    }
+}
 
 impl Json {
     pub fn parse(text: &str) -> Result<Self, String> {

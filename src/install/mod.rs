@@ -39,8 +39,12 @@ pub enum Direction {
     Uninstall,
 }
 
-/// The files that would change, already edited in memory.
-pub struct Plan(Vec<(SettingsFile, Vec<Change>)>);
+pub struct Plan {
+    /// The files that would change, already edited in memory.
+    edited: Vec<(SettingsFile, Vec<Change>)>,
+    /// What keeps the client from reading its own files.
+    pub flaws: Vec<String>,
+}
 
 impl Site {
     pub fn of_user(home: &Home) -> Result<Self> {
@@ -88,9 +92,10 @@ impl Plan {
             let message = format!("this program is {}; nothing was changed", site.program.display());
             return Err(Error::invalid(message, "rename it to `worktally`, in a folder with a UTF-8 name"));
         }
-        let mut edited = Vec::new();
+        let (mut edited, mut flaws) = (Vec::new(), Vec::new());
         for (path, entries) in app.entries(site)? {
             let mut file = SettingsFile::open(&path, site.project.as_deref())?;
+            flaws.extend(file.flaw(app));
             let mut changes = Vec::new();
             for entry in entries {
                 changes.extend(match direction {
@@ -100,18 +105,18 @@ impl Plan {
             }
             edited.extend((!changes.is_empty()).then_some((file, changes)));
         }
-        Ok(Self(edited))
+        Ok(Self { edited, flaws })
     }
 
     pub fn changes(&self) -> impl Iterator<Item = (&Path, &[Change])> {
-        self.0.iter().map(|(file, changes)| (file.path.as_path(), changes.as_slice()))
+        self.edited.iter().map(|(file, changes)| (file.path.as_path(), changes.as_slice()))
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.edited.is_empty()
     }
 
     pub fn apply(&self) -> Result<()> {
-        self.0.iter().try_for_each(|(file, _)| file.save())
+        self.edited.iter().try_for_each(|(file, _)| file.save())
     }
 }

@@ -19,7 +19,10 @@ pub fn observe(runs: &[Run<'_>], call: &Finished<'_>, base_repo: BaseRepo<'_>) -
     let runs: Vec<&Run<'_>> = runs.iter().filter(|run| run.verb != Verb::Nothing).collect();
     let views = runs.iter().any(|run| run.verb == Verb::View);
     // After `--` comes the PR's body, which may say anything.
-    let lines: Vec<&str> = call.output.lines().take_while(|&line| !views || line != "--").collect();
+    let mut rest = call.output.lines();
+    let mut lines: Vec<&str> = rest.by_ref().take_while(|&line| !views || line != "--").collect();
+    let ends_creating = !call.is_error && runs.last().is_some_and(|run| run.verb == Verb::Create);
+    lines.extend(rest.next_back().filter(|_| ends_creating));
     let failed = call.is_error || lines.iter().any(|line| reports_absence(line));
 
     let mut seen = Sightings::default();

@@ -90,3 +90,22 @@ fn a_plugin_needs_the_program_and_trust_and_no_second_installation() {
     home.cli(&["install", "codex"]).ok();
     assert_contains(findings(&home, "codex"), "so all runs twice");
 }
+
+#[test]
+fn json_that_the_client_itself_refuses_is_named() {
+    let (comment, comma, bom) = ("{/* mine */}", r#"{"a": 1,}"#, "\u{feff}{}");
+    for (client, file, text, flaw) in [
+        ("claude", ".claude/settings.json", comment, Some("a comment")),
+        ("claude", ".claude/settings.json", bom, None),
+        ("codex", ".codex/hooks.json", bom, Some("a byte order mark")),
+        ("gemini", ".gemini/settings.json", comma, Some("a trailing comma")),
+        ("gemini", ".gemini/settings.json", comment, None),
+    ] {
+        let home = Sandbox::new().folder("home");
+        home.write(file, text);
+        for said in [home.cli(&["install", client]).stderr, findings(&home, client)] {
+            assert_eq!(said.contains("cannot read"), flaw.is_some(), "{said}");
+            assert_contains(said, flaw.unwrap_or_default());
+        }
+    }
+}

@@ -60,6 +60,16 @@ fn spawns_that_cannot_be_told_apart_never_get_each_others_worktree() {
 }
 
 #[test]
+fn a_spawn_that_another_hook_blocked_does_not_mislead_the_next() {
+    let boss = Agent::claude(&Sandbox::new().repo("r"), "s");
+    let [one, two] = ["one", "two"].map(|name| boss.create(name).path);
+    boss.send("PreToolUse", spawn_call("blocked", one.to_str().unwrap()));
+    assert_eq!(spawn(&boss, "retry", one.to_str().unwrap()), one);
+    boss.prompt();
+    assert_eq!(spawn(&boss, "later", two.to_str().unwrap()), two);
+}
+
+#[test]
 fn a_discarded_worktree_is_removed_and_can_come_back() {
     let agent = Agent::claude(&Sandbox::new().repo("r"), "s");
     let worktree = agent.place.sandbox.at(&agent.send("WorktreeCreate", json!({"name": "Try it"})).into());

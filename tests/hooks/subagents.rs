@@ -85,3 +85,12 @@ fn a_worktree_is_in_use_while_another_sessions_server_runs_in_it() {
     let _own = worktree.serve_with(&["--session", "boss"]);
     remove(&boss, &worktree).ok();
 }
+
+#[test]
+fn failing_to_add_a_worktree_does_not_adopt_the_one_in_its_place() {
+    let agent = Agent::claude(&Sandbox::new().repo("r"), "s");
+    agent.place.sh("git worktree add -q ../mine");
+    agent.prompt();
+    agent.shell("git worktree add ../mine || true");
+    assert_eq!(agent.ledger()["worktrees"], json!([]));
+}

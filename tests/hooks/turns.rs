@@ -147,3 +147,14 @@ fn a_folder_outside_git_is_left_alone() {
     agent.stop();
     assert_eq!((folder.sandbox.ledger_text(), agent.trouble()), (String::new(), String::new()));
 }
+
+#[test]
+fn a_worktree_named_through_home_is_covered() {
+    let agent = Agent::claude(&Sandbox::new().repo("r"), "s");
+    let worktree = agent.create("f");
+    agent.prompt();
+    agent.shell(r#"cd "$HOME/.worktally/worktrees/r/f" && echo 2 > a"#);
+    agent.stop();
+    agent.call("git_checkpoint_revert", json!({"cwd": worktree.path, "only": "turn/1"}));
+    assert_eq!(worktree.read("a"), "1\n");
+}

@@ -72,7 +72,9 @@ fn installation(app: App, site: &Site, folder: &Path) -> Result<Vec<Check>> {
     let gone = programs.iter().filter(|program| which::which(program).is_err());
     let mut checks: Vec<Check> =
         gone.map(|program| Check::fail(name, format!("cannot run {program}"), &install)).collect();
-    for (path, changes) in Plan::new(app, site, Direction::Install)?.changes() {
+    let plan = Plan::new(app, site, Direction::Install)?;
+    checks.extend(plan.flaws.iter().map(|flaw| Check::fail(name, flaw.clone(), "take that out of the file")));
+    for (path, changes) in plan.changes() {
         let missing: Vec<&String> = changes
             .iter()
             .filter_map(|change| if let Change::Added { place, .. } = change { Some(place) } else { None })

@@ -34,7 +34,13 @@ impl Word {
             };
             rest = enclosed.map_or("", |(_, after)| after);
         }
-        (Self { text: unquote_str(raw), expands }, substitutions)
+        let text = unquote_str(raw);
+        // `$HOME/x` is as well known as `~/x`.
+        let in_home = ["$HOME/", "${HOME}/"].into_iter().find_map(|home| text.strip_prefix(home));
+        match in_home.filter(|rest| expands && !rest.contains(['$', '`'])) {
+            Some(rest) => (Self { text: format!("~/{rest}"), expands: false }, substitutions),
+            None => (Self { text, expands }, substitutions),
+        }
     }
 
     pub fn literal(&self) -> Option<&str> {
