@@ -211,7 +211,13 @@ impl List {
                 output::note(format!("No checkpoints in {root}. `worktally checkpoint capture` saves one."));
                 return Ok(());
             }
-            table::print(present::checkpoints::sheet(&listed.checkpoints))
+            table::print(present::checkpoints::sheet(&listed.checkpoints))?;
+            if listed.place.root.join(".git/worktrees").is_dir() {
+                output::note(
+                    "Each worktree has its own: pass --cwd FOLDER, or see them all in `worktally tui`.",
+                );
+            }
+            Ok(())
         })
     }
 }

@@ -105,8 +105,13 @@ async function loadDiff({ target }) {
 
 /** @param {KeyboardEvent} event */
 function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target === filter) return;
-  if (event.key === "/" && filter) {
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.target === filter) {
+    if (event.key === "Escape") filter?.blur();
+    if (event.key !== "ArrowDown" && event.key !== "Enter") return;
+    event.preventDefault();
+    /** @type {HTMLElement | null} */ (main.querySelector(".card"))?.focus();
+  } else if (event.key === "/" && filter) {
     event.preventDefault();
     filter.select();
   } else if (event.key === "j" || event.key === "k") {

@@ -1,5 +1,7 @@
 //! Tells live views when any ledger is written. The kernel wakes us; nothing polls.
 
+use std::path::Path;
+
 use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher as _};
 
 use crate::error::{Code, Error, Result};
@@ -11,10 +13,9 @@ pub struct Watcher {
     _inner: RecommendedWatcher,
 }
 
-/// `changed` runs on another thread, possibly several times for one write.
-pub fn watch(home: &Home, changed: impl Fn() + Send + 'static) -> Result<Watcher> {
+/// `changed` runs on another thread, possibly several times for one write, in `also` too.
+pub fn watch(home: &Home, also: Option<&Path>, changed: impl Fn() + Send + 'static) -> Result<Watcher> {
     let folder = home.sessions();
-    files::create_private_dir(&folder)?;
     let failed = |cause: notify::Error| {
         let message = format!("cannot watch {}: {cause}", folder.display());
         Error::new(Code::IoFailed, message, "raise the system's limit on file watches")
@@ -26,6 +27,9 @@ pub fn watch(home: &Home, changed: impl Fn() + Send + 'static) -> Result<Watcher
         }
     };
     let mut inner = notify::recommended_watcher(handler).map_err(failed)?;
-    inner.watch(&folder, RecursiveMode::NonRecursive).map_err(failed)?;
+    for folder in also.into_iter().chain([folder.as_path()]) {
+        files::create_private_dir(folder)?;
+        inner.watch(folder, RecursiveMode::NonRecursive).map_err(failed)?;
+    }
     Ok(Watcher { _inner: inner })
 }

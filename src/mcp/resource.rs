@@ -35,7 +35,7 @@ pub struct Changes {
 impl Changes {
     pub fn watch(home: &Home) -> Result<Self> {
         let (sender, written) = watch::channel(());
-        Ok(Self { written, _watcher: ledger::changes::watch(home, move || sender.send_replace(()))? })
+        Ok(Self { written, _watcher: ledger::changes::watch(home, None, move || sender.send_replace(()))? })
     }
 
     pub async fn next(&mut self) {

@@ -1,7 +1,8 @@
 //! Pull requests, as "Opened here" and "Referenced". In each, failing ones come first and finished
 //! ones last.
 
-use super::{Facts, Fit, Group, Phrase, Row, Sheet, Tone};
+use super::{Facts, Fit, Group, Phrase, Row, Sheet, Tone, sessions};
+use crate::ledger::SessionId;
 use crate::ledger::pr::{Blocker, Checks, Origin, Pr, PrState, Review};
 use crate::ledger::pr_key::PrKey;
 use crate::ops::overview::Overview;
@@ -47,6 +48,10 @@ pub fn sheet(prs: &[Pr]) -> Sheet {
 
 pub fn facts(pr: &Pr, overview: &Overview) -> Facts {
     let blockers = pr.blocked_by.iter().filter(|_| pr.is_open());
+    let opener = |id: &SessionId| match overview.sessions.iter().find(|session| session.id == *id) {
+        Some(session) => format!("{} {}", session.short_id, sessions::agent(session)).trim_end().to_owned(),
+        None => id.to_string(),
+    };
     let mut facts = vec![
         ("Title", Phrase::maybe(pr.title.as_ref()).toned(Tone::Strong)),
         ("URL", Phrase::plain(&pr.url).linked(&pr.url)),
@@ -56,7 +61,7 @@ pub fn facts(pr: &Pr, overview: &Overview) -> Facts {
         ("Checks", checks(pr)),
         ("Blocked by", Phrase::list(blockers.map(|blocker| blocker.to_string().replace('_', " ")))),
         ("Seen", seen(pr)),
-        ("Opened by", Phrase::list(overview.openers(pr))),
+        ("Opened by", Phrase::list(overview.openers(pr).map(opener))),
         ("Sessions", Phrase::list(&pr.sessions)),
     ];
     facts.retain(|(_, phrase)| !phrase.is_empty());

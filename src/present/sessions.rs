@@ -13,10 +13,10 @@ pub fn sheet(sessions: &[Summary]) -> Sheet {
         ("About", Fit::Squeezed),
         ("Attention", Fit::Squeezed),
         ("Active", Fit::Whole),
-        ("Worktrees", Fit::Optional),
-        ("Open PRs", Fit::Optional),
         ("Agent", Fit::Optional),
         ("Repository", Fit::Optional),
+        ("Worktrees", Fit::Optional),
+        ("Open PRs", Fit::Optional),
     ];
     let role = |origin| match origin {
         Origin::Created => Phrase::new(Tone::Good, "opened"),
@@ -30,10 +30,10 @@ pub fn sheet(sessions: &[Summary]) -> Sheet {
             Phrase::maybe(session.about.as_ref()),
             attention(session),
             activity(session),
-            Phrase::plain(session.worktrees),
-            Phrase::plain(session.open_prs),
             agent(session),
             repositories(session),
+            Phrase::plain(session.worktrees),
+            Phrase::plain(session.open_prs),
         ],
     };
     let rows = sessions.iter().enumerate().map(row).collect();
@@ -48,7 +48,7 @@ pub fn facts(session: &Summary) -> Facts {
         ("Parent", Phrase::maybe(session.ancestors.first())),
         ("Repository", Phrase::list(session.repos.iter().map(|repo| Phrase::path(repo)))),
         ("Active", activity(session)),
-        ("Branches", Phrase::list(&session.branches)),
+        ("Branches", Phrase::list(BTreeSet::from_iter(&session.branches))),
         ("PRs", Phrase::list(session.pr_keys.iter().map(prs::name))),
     ];
     facts.retain(|(_, phrase)| !phrase.is_empty());
@@ -86,9 +86,10 @@ pub fn activity(session: &Summary) -> Phrase {
 
 /// "reviewer (codex)", or whichever part is known.
 pub fn agent(session: &Summary) -> Phrase {
-    match (&session.agent, &session.client) {
+    let client = session.client.as_deref().map(|client| client.trim_end_matches("-mcp-client"));
+    match (session.agent.as_deref(), client) {
         (Some(agent), Some(client)) => Phrase::plain(format!("{agent} ({client})")),
-        (agent, client) => Phrase::maybe(agent.as_ref().or(client.as_ref())),
+        (agent, client) => Phrase::maybe(agent.or(client)),
     }
 }
 

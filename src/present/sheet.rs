@@ -18,6 +18,8 @@ pub struct Column {
 pub enum Fit {
     Whole,
     Squeezed,
+    /// Squeezed after the others, because people copy it.
+    Name,
     /// Left out, the rightmost first.
     Optional,
 }
@@ -44,7 +46,7 @@ pub struct Row {
 
 /// A squeezed column is still readable at this width.
 const READABLE: u16 = 32;
-const NARROWEST: u16 = 12;
+const NARROWEST: u16 = 10;
 
 impl Sheet {
     /// The room between two columns.
@@ -91,16 +93,17 @@ impl Sheet {
             rows.flat_map(|row| &mut row.cells).for_each(Phrase::shorten);
         }
         let mut widths = self.widths();
-        while !fits(&self.squeezed(&widths, READABLE))
+        while !fits(&self.squeezed(&widths, READABLE, READABLE))
             && let Some(last) = self.columns.iter().rposition(|column| column.fit == Fit::Optional)
         {
             self.remove_column(last);
             widths.remove(last);
         }
-        let squeezed = (NARROWEST..=room).rev().map(|most| self.squeezed(&widths, most));
+        let squeezed = (NARROWEST..=room).rev().map(|most| self.squeezed(&widths, most, most.max(READABLE)));
+        let names_too = (NARROWEST..READABLE).rev().map(|most| self.squeezed(&widths, NARROWEST, most));
         // In a very narrow window, every column has to give.
         let cramped = (1..=room).rev().map(|most| widths.iter().map(|&width| width.min(most)).collect());
-        squeezed.chain(cramped).find(fits).unwrap_or_else(|| vec![1; widths.len()])
+        squeezed.chain(names_too).chain(cramped).find(fits).unwrap_or_else(|| vec![1; widths.len()])
     }
 
     fn widths(&self) -> Vec<u16> {
@@ -111,11 +114,13 @@ impl Sheet {
         self.columns.iter().enumerate().map(widest).collect()
     }
 
-    fn squeezed(&self, widths: &[u16], most: u16) -> Vec<u16> {
-        let columns = self.columns.iter().zip(widths);
-        columns
-            .map(|(column, &width)| if column.fit == Fit::Squeezed { width.min(most) } else { width })
-            .collect()
+    fn squeezed(&self, widths: &[u16], most: u16, most_for_names: u16) -> Vec<u16> {
+        let squeeze = |(column, &width): (&Column, &u16)| match column.fit {
+            Fit::Squeezed => width.min(most),
+            Fit::Name => width.min(most_for_names),
+            Fit::Whole | Fit::Optional => width,
+        };
+        self.columns.iter().zip(widths).map(squeeze).collect()
     }
 
     fn remove_column(&mut self, column: usize) {

@@ -20,7 +20,7 @@ enum Heading<'a> {
 pub fn sheet(snapshot: &Snapshot) -> Sheet {
     let columns = [
         ("Repo", Fit::Squeezed),
-        ("Branch", Fit::Squeezed),
+        ("Branch", Fit::Name),
         ("Agents", Fit::Squeezed),
         ("PR", Fit::Whole),
         ("State", Fit::Squeezed),

@@ -23,8 +23,7 @@ fn the_keyboard_leads_from_a_live_card_to_a_diff() {
 
     browser.press("/identity backend");
     browser.until(&format!("{TITLES}.length === 1"));
-    browser.value("document.activeElement.blur()");
-    browser.press("j\r");
+    browser.press("\rj\r");
     browser.until(
         "document.querySelector('#heading') && document.querySelector('#status').textContent === 'Live'",
     );

@@ -97,7 +97,8 @@ fn wrong_usage_exits_with_2() {
 fn completions_know_the_nested_commands() {
     let home = Sandbox::new().folder("home");
     for shell in ["bash", "zsh", "Fish"] {
-        assert_contains(home.cli(&["completions", shell]).ok(), "idle-days");
+        let script = home.cli(&["completions", shell]).ok();
+        assert!(script.contains("idle-days") && !script.contains("hook-task"));
     }
 }
 

@@ -13,6 +13,7 @@ use crate::ledger::pr::Pr;
 use crate::ledger::worktree::Tracked;
 use crate::ledger::{Scope, changes};
 use crate::ops::Call;
+use crate::session::live::Shelf;
 use crate::worktree::{Worktree, survey};
 
 /// After a round of all worktrees, git rests for this many times as long as the round took.
@@ -44,7 +45,8 @@ impl Live {
     pub fn watch(call: Call, scope: Scope, changed: impl Fn() + Send + Sync + 'static) -> Self {
         let changed = Arc::new(changed);
         let notify = changed.clone();
-        let watcher = changes::watch(&call.home, move || notify())
+        let turns = Shelf::new(&call.home, "sessions").path("");
+        let watcher = changes::watch(&call.home, Some(&turns), move || notify())
             .inspect_err(|error| tracing::warn!("updates will be slow: {}", error.message));
         let known = Known { readings: HashMap::new(), next_round: Some(Instant::now()) };
         Self { call, scope, known: Arc::new(known.into()), changed, _watcher: watcher.ok() }

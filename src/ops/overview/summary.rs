@@ -55,6 +55,14 @@ pub(super) fn of(home: &Home, index: &Index, scope: &Scope, overview: &Overview)
         summaries
             .insert(&record.id, Summary::new(record, index, &ids, last_at, working.contains(&record.id)));
     }
+    // A session's own PR names it before any of its children's does.
+    for pr in &overview.snapshot.prs {
+        for opener in overview.openers(pr) {
+            summaries
+                .entry(opener)
+                .and_modify(|own| own.about = own.about.take().or_else(|| pr.title.clone()));
+        }
+    }
     let mut credit = |sessions: &mut dyn Iterator<Item = &SessionId>, add: &dyn Fn(&mut Summary)| {
         let with_ancestors: BTreeSet<&SessionId> = sessions.flat_map(|id| index.lineage(id)).collect();
         for id in with_ancestors {
