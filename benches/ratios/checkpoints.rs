@@ -92,9 +92,10 @@ fn first_captures(repo: &Repo) {
     report("First capture, 50,000 files, settled", RECIPE, times, Target::Faster(3.0));
 
     let fresh = || {
+        generated::rest(repo);
         repo.sandbox.at(&repo.call("fresh", "git_worktree_create", json!({"branch": next()})).json()["cwd"])
     };
-    let times = interleave(3, [&mut || ours(&fresh()), &mut || recipe(&fresh(), &next())]);
+    let times = interleave(5, [&mut || ours(&fresh()), &mut || recipe(&fresh(), &next())]);
     report("First capture, 50,000 files, fresh worktree", RECIPE, times, Target::Faster(3.0));
     generated::settle(repo);
 }

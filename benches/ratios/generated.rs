@@ -35,6 +35,16 @@ pub fn settle(repo: &Repo) {
     repo.sh("git update-index -q --really-refresh --force-write-index || true; sync");
 }
 
+/// Lets background work and the disk finish, so that one side does not pay for the other.
+pub fn rest(repo: &Repo) {
+    std::thread::sleep(Duration::from_millis(1500));
+    let busy = "ls ~/.worktally/trash/*.json .git/worktrees/*/index.worktally";
+    while !repo.try_sh(busy).stdout.is_empty() {
+        std::thread::sleep(Duration::from_millis(200));
+    }
+    repo.sh("sync");
+}
+
 /// Gives one file content that no repository has seen.
 pub fn edit(repo: &Repo) {
     static EDITS: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(1);

@@ -1,9 +1,9 @@
 //! Creating, listing and removing worktrees, beside git itself.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
-use crate::generated::{self, LARGE, SMALL};
+use crate::generated::{self, LARGE, SMALL, rest};
 use crate::measure::{self, Target, call, interleave, report, time};
 use crate::support::{Repo, Sandbox, Server, json};
 
@@ -11,24 +11,14 @@ const ROUNDS: usize = 5;
 
 pub fn run() {
     let sandbox = Sandbox::new();
-    list(&generated::repository(&sandbox, "small", SMALL), "1,000");
+    list(&generated::repository(&sandbox, "small", SMALL), "1,000", 5);
     let large = generated::repository(&sandbox, "large", LARGE);
     create_and_remove(&large);
-    list(&large, "50,000");
+    list(&large, "50,000", 1);
 }
 
 fn git(repo: &Repo, args: &[&str]) -> Duration {
     time(|| drop(measure::run(repo.sandbox.command("git", &repo.path).args(args))))
-}
-
-/// Lets background work and the disk finish, so that one side does not pay for the other.
-fn rest(repo: &Repo) {
-    std::thread::sleep(Duration::from_millis(1500));
-    let busy = "ls ~/.worktally/trash/*.json .git/worktrees/*/index.worktally";
-    while !repo.try_sh(busy).stdout.is_empty() {
-        std::thread::sleep(Duration::from_millis(200));
-    }
-    repo.sh("sync");
 }
 
 fn create(server: &mut Server, repo: &Repo, branch: &str) -> (Duration, Repo) {
@@ -68,18 +58,23 @@ fn create_and_remove(repo: &Repo) {
     report("Remove a worktree, 50,000 files", "`git worktree remove`", times, Target::Faster(5.0));
 }
 
-fn list(repo: &Repo, files: &str) {
-    let mut server = repo.serve_with(&["--session", files]);
-    let trees: Vec<Repo> =
-        (0..20).map(|number| create(&mut server, repo, &format!("listed-{number}")).1).collect();
-    let mut compare = |age: &str, rounds: usize| {
-        let mut ours = || {
-            let (elapsed, listed) = call(&mut server, "git_worktree_list", json!({}));
-            assert!(listed["worktrees"].as_array().is_some_and(|listed| !listed.is_empty()));
-            elapsed
-        };
-        let mut theirs = || trees.iter().map(|tree| git(tree, &["status", "--porcelain"])).sum();
-        let times = interleave(rounds, [&mut ours, &mut theirs]);
+fn list(repo: &Repo, files: &str, fresh_rounds: usize) {
+    let sets = Cell::new(0);
+    let make = || {
+        rest(repo);
+        let name = format!("listed-{}", sets.replace(sets.get() + 1));
+        let mut server = repo.serve_with(&["--session", &format!("{files}-{name}")]);
+        let trees =
+            Vec::from_iter((0..20).map(|number| create(&mut server, repo, &format!("{name}-{number}")).1));
+        (server, trees)
+    };
+    let ours = |server: &mut Server| {
+        let (elapsed, listed) = call(server, "git_worktree_list", json!({}));
+        assert!(listed["worktrees"].as_array().is_some_and(|listed| !listed.is_empty()));
+        elapsed
+    };
+    let theirs = |trees: &[Repo]| trees.iter().map(|tree| git(tree, &["status", "--porcelain"])).sum();
+    let row = |age: &str, times| {
         report(
             &format!("List 20 worktrees, {files} files, {age}"),
             "`git status` in each",
@@ -87,7 +82,13 @@ fn list(repo: &Repo, files: &str) {
             Target::Faster(1.3),
         );
     };
-    compare("fresh", 1);
+    // A worktree is fresh only once, so each side gets twenty of its own.
+    let mut last = None;
+    row(
+        "fresh",
+        interleave(fresh_rounds, [&mut || ours(&mut last.insert(make()).0), &mut || theirs(&make().1)]),
+    );
+    let (mut server, trees) = last.expect("at least one round");
     rest(repo);
-    compare("settled", 7);
+    row("settled", interleave(7, [&mut || ours(&mut server), &mut || theirs(&trees)]));
 }
