@@ -10,19 +10,10 @@ use super::{App, Site};
 use crate::error::{Error, Result};
 use crate::ops::catalogue::Catalogue;
 use crate::ops::{AnyTool, Effect};
+use crate::system::secrets;
 use crate::text;
 
-/// Gemini and Codex keep these from a server that does not name them.
-const SECRET_VARIABLES: &[&str] = &[
-    "GH_TOKEN",
-    "GITHUB_TOKEN",
-    "GH_ENTERPRISE_TOKEN",
-    "GITHUB_ENTERPRISE_TOKEN",
-    "GITHUB_PERSONAL_ACCESS_TOKEN",
-    "WORKTALLY_UPSTREAM_TOKEN",
-    "SSH_AUTH_SOCK",
-];
-/// Codex keeps these too: ours, gh's, the keyring's, git's and the network's.
+/// Codex keeps these from a server too: ours, gh's, the keyring's, git's and the network's.
 const OTHER_VARIABLES: &[&str] = &[
     "WORKTALLY_HOME",
     "WORKTALLY_SESSION",
@@ -80,15 +71,14 @@ impl App {
             Self::Codex => server.extend([
                 items(
                     &[table, SERVER, "env_vars"],
-                    SECRET_VARIABLES.iter().chain(OTHER_VARIABLES).map(|&name| name.into()).collect(),
+                    secret_variables().chain(OTHER_VARIABLES).map(|&name| name.into()).collect(),
                 ),
                 field(&["tools", CODEX_APPROVED, "approval_mode"], json!("approve")),
                 items(&["sandbox_workspace_write", "writable_roots"], vec![root]),
             ]),
             Self::Gemini => {
-                server.extend(
-                    SECRET_VARIABLES.iter().map(|name| field(&["env", name], format!("${name}").into())),
-                );
+                server
+                    .extend(secret_variables().map(|name| field(&["env", name], format!("${name}").into())));
                 settings.push(items(&["context", "includeDirectories"], vec![root]));
             }
             Self::Vscode => server.push(field(&["type"], json!("stdio"))),
@@ -194,4 +184,9 @@ fn utf8(path: &Path) -> Result<&str> {
         Error::invalid(format!("{} is not UTF-8, so no settings file can name it", path.display()), "move it")
     };
     path.to_str().ok_or_else(refusal)
+}
+
+/// Gemini and Codex keep these from a server that does not name them.
+fn secret_variables() -> impl Iterator<Item = &'static &'static str> {
+    secrets::VARIABLES.iter().chain(&["SSH_AUTH_SOCK"])
 }
