@@ -62,11 +62,13 @@ pub async fn connect(url: &Url, home: &Home) -> Result<Link> {
     });
     tokio::spawn(async move {
         let mut posts: JoinSet<Result<(), Expired>> = JoinSet::new();
+        // Dropped, and so ended, with the connection.
+        let mut listener = JoinSet::new();
         let mut stateless_calls: HashMap<Value, AbortHandle> = HashMap::new();
         loop {
             let message = tokio::select! {
                 Some(done) = posts.join_next() => if let Ok(Err(Expired)) = done { break } else { continue },
-                message = queue.recv() => if let Some(message) = message { message } else { break },
+                message = queue.recv() => if let Some(message) = message { message } else { return },
             };
             stateless_calls.retain(|_, post| !post.is_finished());
             if wire::is_request(&message) {
@@ -83,10 +85,12 @@ pub async fn connect(url: &Url, home: &Home) -> Result<Link> {
                     break;
                 }
                 if opens {
-                    posts.spawn(remote.clone().listen());
+                    listener.spawn(remote.clone().listen());
                 }
             }
         }
+        // Calls under way may still take effect, and their answers must be seen.
+        posts.detach_all();
     });
     Ok(link)
 }
@@ -127,11 +131,10 @@ impl Remote {
     }
 
     /// The stream of what the server says unasked. It need not offer one.
-    async fn listen(self: Arc<Self>) -> Result<(), Expired> {
+    async fn listen(self: Arc<Self>) {
         if let Ok(response) = self.request(Method::GET).send().await {
             let _ = self.receive(response, &Value::Null).await;
         }
-        Ok(())
     }
 
     /// Delivers the messages in `response`, and tells whether the answer to `id` was among them.

@@ -67,7 +67,7 @@ impl Peer {
     }
 
     pub fn is_open(&self) -> bool {
-        self.state().outgoing.is_some()
+        self.state().outgoing.as_ref().is_some_and(|outgoing| !outgoing.is_closed())
     }
 
     /// Closes the server's input and fails every request in flight.

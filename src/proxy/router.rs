@@ -38,8 +38,8 @@ struct Router {
 struct State {
     client_name: String,
     first_asked: Option<Instant>,
-    /// Whether the upstream has ever given its tools. From then on, it is worth waiting for.
-    has_listed: bool,
+    /// The upstream's tools, if they came too late for the client's last request.
+    late_tools: Option<Value>,
     /// Dropping one cancels the request of that id.
     running: HashMap<Value, oneshot::Sender<()>>,
     /// What was asked by each subscription that both servers feed.
@@ -207,10 +207,11 @@ impl Router {
     async fn list(self: &Arc<Self>, request: Value, fields: (&str, &str)) -> Option<Value> {
         let is_first_page = request["params"]["cursor"].is_null();
         let mut ours = self.own.request(request.clone()).await.ok()?;
-        let is_starting = is_first_page && !lock(&self.state).has_listed;
-        let theirs = match is_starting {
-            true => self.ask_in_time(&request, LIST).await.and_then(Result::ok),
-            false => Some(self.forward(request).await),
+        let late = lock(&self.state).late_tools.take_if(|_| is_first_page && fields.0 == "tools");
+        let theirs = match late {
+            Some(tools) => Some(json!({"jsonrpc": "2.0", "id": request["id"], "result": tools})),
+            None if is_first_page => self.ask_in_time(&request, LIST).await.and_then(Result::ok),
+            None => Some(self.forward(request).await),
         };
         let mut response = match theirs {
             Some(response) if response["result"][fields.0].is_array() => response,
@@ -242,8 +243,8 @@ impl Router {
             let lists_tools = request["method"] == "tools/list";
             let answer =
                 router.upstream.request(request).await.inspect_err(|error| tracing::warn!("{error}"));
-            lock(&router.state).has_listed |= lists_tools && answer.is_ok();
-            if let (Err(Ok(_)), true) = (in_time.send(answer), lists_tools) {
+            if let (Err(Ok(mut late)), true) = (in_time.send(answer), lists_tools) {
+                lock(&router.state).late_tools = Some(late["result"].take());
                 router.announce_tools();
             }
         });

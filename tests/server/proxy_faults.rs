@@ -30,7 +30,7 @@ fn an_upstream_that_dies_of_discovery_is_not_taken_to_be_stateless() {
 }
 
 #[test]
-fn a_slow_tool_list_is_announced_and_then_waited_for() {
+fn a_slow_tool_list_is_announced_and_kept_for_the_next_request() {
     let sandbox = Sandbox::new();
     sandbox.set("WORKTALLY_UPSTREAM_TIMEOUT", "6");
     let mut upstream = Upstream::new(&sandbox);
@@ -41,12 +41,7 @@ fn a_slow_tool_list_is_announced_and_then_waited_for() {
     assert_eq!(server.response(id)["result"]["tools"], json!([]));
     upstream.answer(&asked, theirs.clone());
     server.notification("notifications/tools/list_changed");
-
-    let id = server.send("tools/list", json!({}));
-    let asked = std::iter::repeat_with(|| upstream.receive()).find(|asked| asked["id"] == id).unwrap();
-    assert_eq!(upstream.receive()["method"], "ping", "by now, the first list had been given up");
-    upstream.answer(&asked, theirs.clone());
-    assert_eq!(server.response(id)["result"], theirs);
+    assert_eq!(server.request("tools/list", json!({}))["result"], theirs);
 }
 
 #[test]

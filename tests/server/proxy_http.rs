@@ -48,9 +48,13 @@ fn remote() -> (String, Seen) {
     listener.set_nonblocking(true).unwrap();
     let (url, log) = (format!("http://{}/mcp", listener.local_addr().unwrap()), seen.clone());
     let handle = move |uri: Uri, headers: HeaderMap, axum::Json(message): axum::Json<Value>| async move {
-        let mut log = log.lock().unwrap();
-        let is_down = log.is_empty() && uri.query() == Some("down-at-first");
-        log.push((headers, message.clone()));
+        let is_down = log.lock().unwrap().is_empty() && uri.query() == Some("down-at-first");
+        log.lock().unwrap().push((headers, message.clone()));
+        let sessions =
+            || log.lock().unwrap().iter().filter(|(_, seen)| seen["method"] == "initialize").count();
+        while message["params"]["arguments"]["until"] == "reopened" && sessions() < 2 {
+            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+        }
         if is_down { StatusCode::BAD_GATEWAY.into_response() } else { answer(&message) }
     };
     std::thread::spawn(move || {
@@ -117,6 +121,18 @@ fn an_upstream_that_was_down_at_the_start_is_greeted_by_the_next_call() {
     let mut server = sandbox.repo("r").serve_with(&["--upstream-url", &format!("{url}?down-at-first")]);
     server.result("create_pull_request", json!({}));
     assert_eq!(seen.lock().unwrap().pop().unwrap().0["mcp-session-id"], "S1");
+}
+
+#[test]
+fn a_call_under_way_outlasts_its_session() {
+    let (sandbox, (url, seen)) = (Sandbox::new(), remote());
+    let mut server = sandbox.repo("r").serve_with(&["--upstream-url", &url]);
+    let slow = json!({"name": "create_pull_request", "arguments": {"until": "reopened"}});
+    let id = server.send("tools/call", slow);
+    eventually("its arrival", || seen.lock().unwrap().iter().any(|(_, message)| message["id"] == id));
+    server.request("tools/call", json!({"name": "400"}));
+    server.tools();
+    assert_contains(server.response(id).to_string(), "/pull/5");
 }
 
 #[test]
