@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::generated::{self, LARGE, SMALL, edit};
 use crate::measure::{Target, call, interleave, peer, report, report_in, run, time, usage};
-use crate::support::{Repo, Run, Sandbox, Server, json};
+use crate::support::{Repo, Run, Sandbox, Server, each, json};
 
 const RECIPE: &str = "the plain recipe";
 
@@ -78,7 +78,12 @@ pub fn large() {
 
     let fresh = sandbox.at(&call(&mut server, "git_worktree_create", json!({"branch": "fresh"})).1["cwd"]);
     let times = beside_recipe(&mut server, &fresh, "step", true, 21);
-    report("Step, one file changed, 50,000 files, fresh worktree", RECIPE, times, Target::Faster(50.0));
+    report(
+        "Step, one file changed, 50,000 files, just after a first capture in a new worktree",
+        RECIPE,
+        times,
+        Target::Faster(50.0),
+    );
 }
 
 /// Each in a new server and thread, against the recipe with no index yet.
@@ -95,7 +100,14 @@ fn first_captures(repo: &Repo) {
         generated::rest(repo);
         repo.sandbox.at(&repo.call("fresh", "git_worktree_create", json!({"branch": next()})).json()["cwd"])
     };
-    let times = interleave(5, [&mut || ours(&fresh()), &mut || recipe(&fresh(), &next())]);
+    // Git's own, so that our background work does not slow the recipe.
+    let added = || {
+        generated::rest(repo);
+        let folder = next();
+        repo.sh(&format!("git worktree add -q ../tree-{folder}"));
+        repo.sandbox.folder(format!("tree-{folder}"))
+    };
+    let times = interleave(5, [&mut || ours(&fresh()), &mut || recipe(&added(), &next())]);
     report("First capture, 50,000 files, fresh worktree", RECIPE, times, Target::Faster(3.0));
     generated::settle(repo);
 }
@@ -127,17 +139,22 @@ fn send(repo: &Repo, name: &str) -> Duration {
 }
 
 fn hook(repo: &Repo) {
+    // The step that the last hook handed over must slow neither side.
+    let pause = || std::thread::sleep(Duration::from_millis(50));
     send(repo, "UserPromptSubmit");
     let mut ours = || {
+        pause();
         edit(repo);
         send(repo, "PostToolUse")
     };
     let mut theirs = || {
-        // The step that the hook handed over must not slow the baseline.
-        std::thread::sleep(Duration::from_millis(50));
+        pause();
         time(|| drop(Run::of(repo.sandbox.command("git", &repo.path).args(["rev-parse", "HEAD"])).ok()))
     };
     let times = interleave(41, [&mut ours, &mut theirs]);
+    pause();
+    let newest = repo.call("s1", "git_checkpoint_list", json!({"limit": 41})).json();
+    assert_eq!(each(&newest["checkpoints"], "label"), ["Bash make"; 41]);
     report("Hook after a tool call, 50,000 files", "`git rev-parse HEAD`", times, Target::Within(5.0));
 }
 

@@ -15,6 +15,7 @@ pub fn run() {
             open_pr(&empty, theirs.next().unwrap_or_default())
         }],
     );
+    assert_eq!(long.sandbox.ledger_text().matches(r#""kind":"pr""#).count(), 100_000 + 42);
     report(
         "Hook that records a PR, ledger of 100,000 records",
         "an empty ledger",
@@ -23,8 +24,10 @@ pub fn run() {
     );
 
     let [many, few] = [5000, 500].map(with_sessions);
-    let list = |repo: &Repo| time(|| drop(repo.cli(&["sessions"]).ok()));
-    let times = interleave(11, [&mut || list(&many), &mut || list(&few)]);
+    let list = |repo: &Repo, rows: usize| {
+        time(|| assert_eq!(repo.cli(&["sessions"]).ok().lines().skip(1).count(), rows))
+    };
+    let times = interleave(11, [&mut || list(&many, 5000), &mut || list(&few, 500)]);
     report("List 5,000 sessions", "500 sessions", times, Target::Within(12.0));
 }
 

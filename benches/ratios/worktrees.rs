@@ -85,7 +85,7 @@ fn list(repo: &Repo, files: &str, fresh_rounds: usize) {
     // A worktree is fresh only once, so each side gets twenty of its own.
     let mut last = None;
     row(
-        "fresh",
+        "just made",
         interleave(fresh_rounds, [&mut || ours(&mut last.insert(make()).0), &mut || theirs(&make().1)]),
     );
     let (mut server, trees) = last.expect("at least one round");
