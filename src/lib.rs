@@ -16,6 +16,7 @@ mod ledger;
 mod mcp;
 mod observer;
 mod ops;
+mod pr_key;
 mod present;
 mod proxy;
 mod session;

@@ -6,7 +6,7 @@ use url::{Host, Url};
 
 use super::{Accounts, variable};
 use crate::error::{Code, Error, Result};
-use crate::ledger::pr_key::web_host;
+use crate::pr_key::web_host;
 
 const GITHUB: &str = "github.com";
 pub const CLOUD_TOKENS: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];

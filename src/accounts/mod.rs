@@ -14,7 +14,7 @@ use secrecy::SecretString;
 pub use self::hosts::{Endpoints, default_host, is_loopback, is_private};
 use crate::error::{Code, Error, Result};
 use crate::git::{Repository, remote};
-use crate::ledger::pr_key::RepoKey;
+use crate::pr_key::RepoKey;
 use crate::settings::{self, Home, Settings};
 
 /// The git config key that names a repository's account.

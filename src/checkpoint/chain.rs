@@ -143,7 +143,7 @@ impl<'a> Chain<'a> {
     /// Objects, then the ref. The caller has held the work tree's lock since it loaded the chain.
     pub fn append(&self, files: &Snapshot, mut note: Note) -> Result<Stored> {
         let tree = self.store.edit(files.tree, &[])?;
-        files.keep_lfs(self.store, tree)?;
+        files.link_lfs(self.store, self.tip.as_ref().map(|tip| tip.tree), tree)?;
         let same = self.tip.as_ref().filter(|tip| tip.note.coverage == note.coverage);
         note.coverage_in = same.map(|tip| tip.note.coverage_in.unwrap_or(tip.commit));
         let parent = self.tip.as_ref().map(|tip| tip.commit);

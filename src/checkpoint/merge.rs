@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 
 use super::paths::parents;
 use super::{Snapshot, WorkTree};
@@ -28,7 +28,17 @@ pub struct Merge<'a> {
 
 impl Merge<'_> {
     /// What to change in the files now, sorted by path, or `conflict`.
-    pub fn run(&self, changes: Vec<Change>, cancel: &Cancel) -> Result<Vec<Change>> {
+    pub fn run(&self, changes: &[Change], cancel: &Cancel) -> Result<Vec<Change>> {
+        let (wanted, conflicts) = self.attempt(changes, cancel)?;
+        if conflicts.is_empty() {
+            return Ok(wanted);
+        }
+        let message = format!("other edits conflict in {}; nothing was changed", text::list(conflicts, 30));
+        Err(Error::new(Code::Conflict, message, "leave those files out with `paths`, or edit them by hand"))
+    }
+
+    /// The changes that merge, and the paths that do not.
+    pub fn attempt(&self, changes: &[Change], cancel: &Cancel) -> Result<(Vec<Change>, Vec<BString>)> {
         let store = &self.work_tree.store;
         let drift = store.compare(self.base.tree, self.now.tree)?;
         let drifted: BTreeMap<&[u8], Option<Entry>> =
@@ -52,7 +62,7 @@ impl Merge<'_> {
         }
 
         let (mut wanted, mut conflicts) = (BTreeMap::new(), Vec::new());
-        for change in &changes {
+        for change in changes {
             // A file that was only moved is followed, unless the changes have their own say there.
             // A filter's output means nothing under another name.
             let is_free = |path: &&BString| changes.binary_search_by(|other| other.path.cmp(path)).is_err();
@@ -100,19 +110,19 @@ impl Merge<'_> {
                 conflicts.push(path.clone());
             }
         }
-        if conflicts.is_empty() {
-            return Ok(wanted.into_values().collect());
-        }
-        let message = format!("other edits conflict in {}; nothing was changed", text::list(conflicts, 30));
-        Err(Error::new(Code::Conflict, message, "leave those files out with `paths`, or edit them by hand"))
+        Ok((wanted.into_values().collect(), conflicts))
     }
 
-    /// Whether git would call the file unchanged: it differs only by line ends, or what a filter strips.
+    /// Whether git would call the file unchanged: it differs only by line ends that git converts.
     fn only_looks_changed(&self, Change { path, old, new }: &Change) -> Result<bool> {
         let WorkTree { store, checkout, .. } = self.work_tree;
         let (Some(_), Some(old), Some(new)) = (self.checked_out, old, new) else { return Ok(false) };
-        let is_comparable = old.mode == new.mode && new.mode.is_file() && store.size(new.oid)? <= LARGEST;
-        Ok(is_comparable && checkout.as_added(path, store.blob(new.oid)?)? == Some(old.oid))
+        if old.mode != new.mode || !new.mode.is_file() || store.size(new.oid)? > LARGEST {
+            return Ok(false);
+        }
+        let bytes = store.blob(new.oid)?;
+        Ok(old.oid.is_blob_of(&bytes.replace("\r\n", "\n"))
+            && checkout.as_added(path, bytes)? == Some(old.oid))
     }
 
     fn is_filtered(&self, path: &BString) -> bool {

@@ -13,6 +13,7 @@ pub mod history;
 mod id;
 mod merge;
 mod note;
+mod overlay;
 mod paths;
 mod repair;
 mod rescue;

@@ -1,21 +1,18 @@
-//! Saves a worktree that is about to be removed, and lays saved files over a fresh checkout.
+//! Saves a worktree that is about to be removed, under refs that outlast its threads.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::fs::PermissionsExt;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use bstr::BString;
+use jiff::Timestamp;
 
-use super::merge::Merge;
-use super::paths::lineage;
-use super::revert::{Guards, Plan};
-use super::{Capture, CheckpointId, Kind, Reason, Selector, Skipped, Snapshot, WorkTree, chain};
-use crate::error::{Code, IoContext, Result};
+use super::{Capture, CheckpointId, Kind, Selector, Snapshot, WorkTree, chain};
+use crate::error::Result;
 use crate::git::Repository;
 use crate::git::objects::{Commit, Durability, Oid, Store};
 use crate::session::Session;
 use crate::system::{Cancel, Lock, files};
 
+const LABEL: &str = "before removal";
 /// Holds `<worktree id>/<commit>/{files,staged}`. `staged` is a child of HEAD, and so holds that too.
 pub(super) const PREFIX: &str = "refs/worktally/removed";
 
@@ -32,8 +29,7 @@ pub struct Rescue {
 impl WorkTree {
     /// Saves the files, HEAD and the staged tree under refs that outlast their thread.
     pub fn rescue(&self, _lock: &Lock, session: &Session, cancel: &Cancel) -> Result<Rescue> {
-        let capture =
-            Capture { kind: Kind::Safety, label: Some("before removal".into()), ..Capture::default() };
+        let capture = Capture { kind: Kind::Safety, label: Some(LABEL.into()), ..Capture::default() };
         let (now, saved) = self.mended(|| {
             let now = self.snapshot(cancel)?;
             let saved = self.save(session, &capture, &now, Vec::new())?;
@@ -43,7 +39,7 @@ impl WorkTree {
         let entries: Vec<_> =
             index.below(b"").iter().map(|tracked| (tracked.path.as_slice(), Some(tracked.entry))).collect();
         let tree = self.store.edit(None, &entries)?;
-        now.keep_lfs(&self.store, tree)?;
+        now.link_lfs(&self.store, now.tree, tree)?;
         let parent = now.head.commit.as_ref().and_then(Oid::from_hex);
         let staged = self.store.write_commit(
             &Commit { tree, parent, message: "staged before removal\n".into() },
@@ -74,67 +70,23 @@ impl WorkTree {
         self.stored(commit)?.snapshot(&self.store)
     }
 
-    /// Merges what `saved` had not committed into this fresh checkout, or refuses with nothing written.
-    /// Returns what could not come along.
-    pub fn lay_over(&self, _lock: &Lock, saved: &Snapshot, cancel: &Cancel) -> Result<Vec<Skipped>> {
-        let base = Snapshot::of_commit(&self.store, saved.head.commit.as_deref())?;
-        let mut skipped = self.merge_in(&base, saved, cancel)?;
-        skipped.extend(saved.coverage.skipped().map(|(path, reason)| (path.clone(), reason)));
-        // A committed file that was ignored since is here as it was committed.
-        let is_outdated =
-            |(path, _): &(&BString, _)| self.store.find(base.tree, path).is_ok_and(|found| found.is_some());
-        let outdated = saved.coverage.omitted.iter().filter(is_outdated);
-        skipped.extend(outdated.map(|(path, &reason)| (path.clone(), reason)));
-        self.narrow_permissions(saved)?;
-        Ok(skipped.into_iter().map(Skipped::from).collect())
-    }
-
-    fn merge_in(
-        &self,
-        base: &Snapshot,
-        saved: &Snapshot,
-        cancel: &Cancel,
-    ) -> Result<BTreeMap<BString, Reason>> {
-        let changes = base.changes(&self.store, saved)?;
-        if changes.is_empty() {
-            return Ok(BTreeMap::new());
-        }
-        let now = self.snapshot(cancel)?;
-        let checked_out = Snapshot::of_commit(&self.store, now.head.commit.as_deref())?;
-        let merge =
-            Merge { work_tree: self, base, theirs: saved, now: &now, checked_out: Some(&checked_out) };
-        let wanted = merge.run(changes, cancel).map_err(|error| match error.code {
-            Code::Conflict => error.with_hint("start from the commit that those changes were made on"),
-            _ => error,
-        })?;
-        let guards = Guards { fills_sparse: true, ..Guards::default() };
-        let mut plan = Plan::new(self, wanted, &now, saved, &guards)?;
-        plan.carry_out(self, saved, self.root(), cancel)?;
-        Ok(plan.skipped)
-    }
-
-    /// A checkout knows nothing of private files and folders.
-    fn narrow_permissions(&self, saved: &Snapshot) -> Result<()> {
-        for (path, &bits) in &saved.coverage.permissions {
-            let is_real = lineage(path).all(|above| !self.checkout.on_disk(above).is_symlink());
-            let path = self.checkout.on_disk(path);
-            if let (true, Ok(found)) = (is_real, path.metadata()) {
-                let narrowed = found.permissions().mode() & (bits | 0o7700);
-                std::fs::set_permissions(&path, PermissionsExt::from_mode(narrowed))
-                    .cannot("protect", &path)?;
-            }
-        }
-        Ok(())
+    /// Gives LFS back what the commit `staged`, saved beside `files`, needs.
+    pub fn relink_staged(&self, files: &Snapshot, staged: &str) -> Result<()> {
+        let staged = Snapshot::of_commit(&self.store, Some(staged))?.tree;
+        staged.map_or(Ok(()), |staged| files.link_lfs(&self.store, files.tree, staged))
     }
 }
 
 /// For a worktree whose folder is lost: keeps its newest checkpoint from `gc`, and gives that commit.
-pub fn rescue_last(repository: &Repository, root: &Path) -> Result<Option<String>> {
+/// Those from before `since` are of an earlier worktree at that path.
+pub fn rescue_last(repository: &Repository, root: &Path, since: Timestamp) -> Result<Option<String>> {
     let (store, id) = (Store::open(repository), files::path_digest(root));
     let mut newest = Vec::new();
     for chain in chain::of_work_tree(&store, &id)? {
         newest.extend(chain.find(Selector::Latest)?);
+        newest.extend(chain.tip.filter(|tip| tip.note.label.as_deref() == Some(LABEL)));
     }
+    newest.retain(|stored| stored.note.at >= since);
     let Some(last) = newest.into_iter().max_by_key(|stored| stored.note.at) else { return Ok(None) };
     let name = format!("{PREFIX}/{id}/{}/files", last.commit);
     store.swap(&name, store.reference(&name)?, last.commit, Durability::Synced)?;

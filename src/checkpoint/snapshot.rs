@@ -38,13 +38,16 @@ impl Snapshot {
         self.coverage.omitted.keys().map(|path| as_path(path))
     }
 
-    /// Secures the LFS content that `tree`, which has these files' filters, adds to HEAD.
-    pub(super) fn keep_lfs(&self, store: &Store, tree: Oid) -> Result<()> {
+    /// Secures, or gives back to LFS, the content that `tree` adds to `secured`. That is by default
+    /// what was pushed, and so can be fetched again. `tree` has the filters of these files.
+    pub(super) fn link_lfs(&self, store: &Store, secured: Option<Oid>, tree: Oid) -> Result<()> {
         if self.coverage.filtered.is_empty() {
             return Ok(());
         }
-        // What was committed is LFS's own to keep or fetch.
-        let earlier = Self::of_commit(store, self.head.commit.as_deref())?.tree;
+        let earlier = match (secured, &self.head.commit) {
+            (None, Some(head)) => Self::of_commit(store, store.newest_pushed(head)?.as_deref())?.tree,
+            _ => secured,
+        };
         let is_lfs = |change: &Change| {
             self.coverage.filtered.get(&change.path).is_some_and(|name| name == lfs::FILTER)
         };

@@ -11,4 +11,4 @@ pub mod status;
 pub mod version;
 pub mod worktree;
 
-pub use repository::{Head, Repository};
+pub use repository::{GIT_DIRECTORY, Head, Repository};

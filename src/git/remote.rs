@@ -9,7 +9,7 @@ use gix_url::Scheme;
 
 use super::Repository;
 use crate::error::Result;
-use crate::ledger::pr_key::RepoKey;
+use crate::pr_key::RepoKey;
 use crate::system::{Cancel, process};
 
 /// Its URLs may hold a password, so they are never shown.

@@ -8,6 +8,9 @@ use super::command::Git;
 use crate::error::{Code, Error, Result};
 use crate::text;
 
+/// What makes a folder a git directory, whatever its name.
+pub const GIT_DIRECTORY: [&str; 3] = ["HEAD", "objects", "refs"];
+
 /// A repository as seen from one of its work trees. Paths are absolute, with links resolved.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Repository {

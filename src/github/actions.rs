@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::GitHub;
 use crate::error::{Code, Error, Result};
 use crate::ledger::pr::Checks;
-use crate::ledger::pr_key::RepoKey;
+use crate::pr_key::RepoKey;
 use crate::text;
 
 #[derive(Clone, Serialize, JsonSchema)]

@@ -4,7 +4,7 @@ use crate::accounts::{Accounts, default_host};
 use crate::error::{Code, Error, Result};
 use crate::git::Repository;
 use crate::git::remote::{Remote, repo_of_url};
-use crate::ledger::pr_key::RepoKey;
+use crate::pr_key::RepoKey;
 use crate::settings::Home;
 use crate::text;
 

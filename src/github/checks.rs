@@ -8,7 +8,7 @@ use serde_json::json;
 use super::GitHub;
 use super::graphql::Page;
 use crate::ledger::pr::Checks;
-use crate::ledger::pr_key::RepoKey;
+use crate::pr_key::RepoKey;
 
 const QUERY: &str =
     concat!(include_str!("queries/checks_page.graphql"), include_str!("queries/checks.graphql"));

@@ -8,7 +8,7 @@ use super::GitHub;
 use super::graphql::Page;
 use super::reading::no_such_pr;
 use crate::error::Result;
-use crate::ledger::pr_key::PrKey;
+use crate::pr_key::PrKey;
 use crate::text;
 
 const PAGES: usize = 10;

@@ -16,7 +16,7 @@ use super::http::Request;
 use super::{Access, GitHub, Refusals, concurrently};
 use crate::accounts::Account;
 use crate::error::{Code, Result};
-use crate::ledger::pr_key::RepoKey;
+use crate::pr_key::RepoKey;
 
 /// More would risk GitHub's ten seconds for a query.
 const BATCH: usize = 20;

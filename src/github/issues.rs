@@ -6,7 +6,7 @@ use serde_json::json;
 use super::graphql::Page;
 use super::{Access, GitHub, Written};
 use crate::error::{Code, Error, Result};
-use crate::ledger::pr_key::RepoKey;
+use crate::pr_key::RepoKey;
 
 #[derive(Deserialize)]
 pub struct Issue {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use bstr::ByteSlice;
 
 use super::{GitHub, concurrently};
-use crate::ledger::pr_key::RepoKey;
+use crate::pr_key::RepoKey;
 use crate::text;
 
 /// Only this many logs are fetched, and they share this many characters.

@@ -29,7 +29,7 @@ pub use self::http::http_client;
 pub use self::viewer::{AccountCheck, check_accounts};
 use crate::accounts::{Account, Accounts, Endpoints};
 use crate::error::{Code, Error, Result};
-use crate::ledger::pr_key::RepoKey;
+use crate::pr_key::RepoKey;
 use crate::settings::Home;
 use crate::text;
 

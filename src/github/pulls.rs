@@ -11,7 +11,7 @@ use super::reading::{Named, word};
 use super::{Access, GitHub, Written};
 use crate::error::{Code, Error, Result};
 use crate::ledger::pr::PrState;
-use crate::ledger::pr_key::{PrKey, RepoKey};
+use crate::pr_key::{PrKey, RepoKey};
 
 /// A branch whose pull requests go to `base`.
 #[derive(Clone, Debug)]

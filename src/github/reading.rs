@@ -10,7 +10,7 @@ use super::checks::{Check, Checked};
 use super::graphql::{Answer, Commit, Page};
 use crate::error::{Code, Error, Result};
 use crate::ledger::pr::{Checks, PrState, PrStatus, Review, Source};
-use crate::ledger::pr_key::PrKey;
+use crate::pr_key::PrKey;
 
 const QUERY: &str =
     concat!(include_str!("queries/pr_status.graphql"), include_str!("queries/checks.graphql"));

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::GitHub;
 use super::graphql::{Commit, Page};
 use crate::error::Result;
-use crate::ledger::pr_key::{PrKey, RepoKey};
+use crate::pr_key::{PrKey, RepoKey};
 
 pub struct Tag {
     pub name: String,

@@ -7,7 +7,7 @@ use super::exchange::Failure;
 use super::http::Request;
 use super::{Access, GitHub};
 use crate::error::Result;
-use crate::ledger::pr_key::RepoKey;
+use crate::pr_key::RepoKey;
 
 const PER_PAGE: usize = 100;
 const PAGES: usize = 20;

@@ -7,7 +7,6 @@ pub mod changes;
 pub mod checkpoint;
 mod index;
 pub mod pr;
-pub mod pr_key;
 mod record;
 mod session_id;
 mod store;

@@ -138,6 +138,7 @@ pub struct Tracked {
     pub owner: SessionId,
     /// Every session that has a record of it.
     pub sessions: BTreeSet<SessionId>,
+    pub created_at: Timestamp,
     pub at: Timestamp,
     /// The newest record of someone's doing, as opposed to an observation.
     pub used_at: Timestamp,
@@ -226,6 +227,7 @@ impl Tracked {
             owner: session.id.clone(),
             sessions: BTreeSet::new(),
             at,
+            created_at: at,
             used_at: at,
             superseded: false,
         };

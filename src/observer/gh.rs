@@ -2,7 +2,7 @@
 
 use super::shell::{Command, Script, Word};
 use super::{BaseRepo, links};
-use crate::ledger::pr_key::{PrKey, RepoKey};
+use crate::pr_key::{PrKey, RepoKey};
 
 const LONG_WITH_VALUE: &str = "app assignee attach author author-email base body body-file branch cache color \
     exclude field head header hostname input interval jq json label limit match-head-commit method milestone \

@@ -9,7 +9,7 @@ use super::gh::{Run, Verb};
 use super::shell::Choice;
 use super::sighting::{Sighting, Sightings};
 use super::{BaseRepo, Finished, links, objects};
-use crate::ledger::pr_key::{PrKey, RepoKey};
+use crate::pr_key::{PrKey, RepoKey};
 
 /// `None` if nothing in the script is about pull requests.
 pub fn observe(runs: &[Run<'_>], call: &Finished<'_>, base_repo: BaseRepo<'_>) -> Option<Sightings> {
@@ -20,9 +20,7 @@ pub fn observe(runs: &[Run<'_>], call: &Finished<'_>, base_repo: BaseRepo<'_>) -
     let views = runs.iter().any(|run| run.verb == Verb::View);
     // After `--` comes the PR's body, which may say anything.
     let mut rest = call.output.lines();
-    let mut lines: Vec<&str> = rest.by_ref().take_while(|&line| !views || line != "--").collect();
-    let ends_creating = !call.is_error && runs.last().is_some_and(|run| run.verb == Verb::Create);
-    lines.extend(rest.next_back().filter(|_| ends_creating));
+    let lines: Vec<&str> = rest.by_ref().take_while(|&line| !views || line != "--").collect();
     let failed = call.is_error || lines.iter().any(|line| reports_absence(line));
 
     let mut seen = Sightings::default();
@@ -33,6 +31,10 @@ pub fn observe(runs: &[Run<'_>], call: &Finished<'_>, base_repo: BaseRepo<'_>) -
     if views {
         let headers = lines.iter().filter_map(|line| links::only(line.strip_prefix("url:")?));
         seen.extend(headers.map(Sighting::of));
+    }
+    if !call.is_error && runs.last().is_some_and(|run| run.verb == Verb::Create) {
+        // It is the new PR or the end of a body, so it is kept, but not as ours.
+        seen.extend(rest.next_back().and_then(links::only).map(Sighting::of));
     }
     seen.extend(in_notices(&runs, &lines, base_repo));
 

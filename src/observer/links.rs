@@ -1,6 +1,6 @@
 //! Pull-request URLs in text. Scanned by hand, because a hook has no time to compile a regex.
 
-use crate::ledger::pr_key::{PrKey, RepoKey, web_host};
+use crate::pr_key::{PrKey, RepoKey, web_host};
 
 /// Every PR URL in `text`.
 pub fn all(text: &str) -> impl Iterator<Item = PrKey> {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::sighting::{Sighting, Sightings};
 use super::{Finished, links, objects};
 use crate::ledger::pr::PrState;
-use crate::ledger::pr_key::RepoKey;
+use crate::pr_key::RepoKey;
 
 /// Tools about pull requests that do not say so in their name.
 const ALSO_PR_TOOLS: &[&str] = &[

@@ -20,7 +20,7 @@ use serde_json::Value;
 use self::shell::Script;
 pub use self::sighting::Sighting;
 use self::sighting::Sightings;
-use crate::ledger::pr_key::RepoKey;
+use crate::pr_key::RepoKey;
 
 /// A list or a page that names more pull requests than this is reading matter, not work on them.
 const FLOOD: usize = 10;

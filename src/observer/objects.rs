@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::links;
 use super::sighting::{Facts, Sighting, Sightings};
 use crate::ledger::pr::{PrState, Review};
-use crate::ledger::pr_key::PrKey;
+use crate::pr_key::PrKey;
 use crate::text;
 
 /// Where replies keep their PRs, if not at the top.

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::FLOOD;
 use crate::ledger::pr::{Origin, PrRecord, PrState, PrStatus, Review, Source, Via};
-use crate::ledger::pr_key::PrKey;
+use crate::pr_key::PrKey;
 
 #[derive(Clone, Debug)]
 pub struct Sighting {

@@ -11,8 +11,8 @@ use crate::error::Result;
 use crate::git::Repository;
 use crate::github;
 use crate::ledger::Entry;
-use crate::ledger::pr_key::RepoKey;
 use crate::observer::{self, Finished, Sighting};
+use crate::pr_key::RepoKey;
 use crate::system::files;
 
 /// Each costs a few runs of git, and one script can name any number of folders.

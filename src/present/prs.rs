@@ -4,8 +4,8 @@
 use super::{Facts, Fit, Group, Phrase, Row, Sheet, Tone, sessions};
 use crate::ledger::SessionId;
 use crate::ledger::pr::{Blocker, Checks, Origin, Pr, PrState, Review};
-use crate::ledger::pr_key::PrKey;
 use crate::ops::overview::Overview;
+use crate::pr_key::PrKey;
 use crate::text;
 
 pub fn sheet(prs: &[Pr]) -> Sheet {

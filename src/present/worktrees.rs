@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::{Facts, Fit, Group, Phrase, Row, Sheet, Tone, prs};
 use crate::ledger::pr::Pr;
-use crate::ledger::pr_key::PrKey;
 use crate::ledger::worktree::State;
 use crate::ops::ledger::Snapshot;
 use crate::ops::worktree::prune;
+use crate::pr_key::PrKey;
 use crate::worktree::{Worktree, setup};
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

@@ -10,8 +10,8 @@ use url::Url;
 use super::http;
 use crate::accounts;
 use crate::error::{Code, Error, Result};
-use crate::ledger::pr_key::web_host;
 use crate::mcp::wire::{self, Link};
+use crate::pr_key::web_host;
 use crate::settings::Home;
 use crate::system::process::Group;
 

@@ -90,6 +90,11 @@ pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(&Sha256::digest(bytes)[..8])
 }
 
+/// Whether a folder between `top` and the relative `path` is a link.
+pub fn is_behind_link(top: &Path, path: &Path) -> bool {
+    path.ancestors().skip(1).any(|part| top.join(part).is_symlink())
+}
+
 pub fn path_digest(path: &Path) -> String {
     digest(path.as_os_str().as_encoded_bytes())
 }

@@ -25,7 +25,15 @@ fn board(branches: &[&str]) -> Board {
             "base": {"ref": "main", "sha": "0123456789"}, "agents": ["backend"], "state": "active"});
         let (record, owner) = (serde_json::from_value(record).unwrap(), session.id.clone());
         let sessions = [owner.clone()].into();
-        Worktree::from(&Tracked { record, owner, sessions, at: now, used_at: now, superseded: false })
+        Worktree::from(&Tracked {
+            record,
+            owner,
+            sessions,
+            created_at: now,
+            at: now,
+            used_at: now,
+            superseded: false,
+        })
     };
     let worktrees = branches.iter().map(worktree).collect();
     let record = json!({"v": 1, "kind": "pr", "key": "github.com/acme/api#12", "origin": "created", "at": now,

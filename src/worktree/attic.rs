@@ -42,10 +42,6 @@ pub fn empty(home: &Home) -> Result<()> {
     boxes.try_for_each(|entry| trash::delete(&entry.path()))
 }
 
-pub(super) fn is_behind_link(top: &Path, path: &Path) -> bool {
-    path.ancestors().skip(1).any(|part| top.join(part).is_symlink())
-}
-
 /// Moves a file or folder, merging folders. Overwrites nothing, and returns what it left for that.
 pub(super) fn transfer(from: &Path, to: &Path) -> Result<Vec<PathBuf>> {
     let source = match from.symlink_metadata() {

@@ -6,8 +6,8 @@
 use std::collections::HashMap;
 
 use crate::ledger::pr::{Pr, PrState};
-use crate::ledger::pr_key::RepoKey;
 use crate::ledger::worktree::{Evidence, Merge, WorktreeRecord};
+use crate::pr_key::RepoKey;
 
 /// Each list keeps the order that the PRs were given in.
 #[derive(Default)]

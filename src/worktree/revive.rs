@@ -18,7 +18,7 @@ use crate::git::worktree::Checkout;
 use crate::ledger::Index;
 use crate::ledger::worktree::{Event, Removal, State, WorktreeRecord};
 use crate::settings::Home;
-use crate::system::{Lock, files};
+use crate::system::{self, Lock, files};
 use crate::text;
 
 /// Files of a git directory that decide what a checkout writes.
@@ -142,7 +142,10 @@ fn fill(
         warnings.push(format!("the branch has moved since the removal, when it was at {head}"));
     }
     if let Some(last) = &removal.last {
-        warnings.push(restore_last(actor, worktree, last, lock)?);
+        let outcome = restore_last(actor, worktree, last, lock)
+            .unwrap_or_else(|error| format!("that could not be restored: {}", error.message));
+        warnings
+            .push(format!("the folder had been lost, and its last checkpoint is commit {last}; {outcome}"));
     }
     let Some(saved) = &removal.saved else { return Ok(warnings) };
     let files = WorkTree::open(actor.home, worktree.work_tree()?)?;
@@ -165,10 +168,11 @@ fn fill(
     if same_head {
         // What the checkout wrote there is HEAD's; the attic has what had taken its place.
         for path in snapshot.left_out().filter(|path| is_set_aside(path)) {
-            if !attic::is_behind_link(files.root(), path) {
+            if !system::files::is_behind_link(files.root(), path) {
                 trash::delete(&files.root().join(path))?;
             }
         }
+        files.relink_staged(&snapshot, &saved.staged)?;
         worktree.stage_tree(&saved.staged)?;
     } else {
         let staged = &saved.staged;
@@ -182,13 +186,15 @@ fn fill(
 fn restore_last(actor: Actor, worktree: &Repository, commit: &str, lock: &Lock) -> Result<String> {
     let files = WorkTree::open(actor.home, worktree.work_tree()?)?;
     let last = files.saved(commit)?;
-    let outcome = if last.head == worktree.head()? {
-        files.lay_over(lock, &last, actor.cancel)?;
-        "its files are those of"
-    } else {
-        "HEAD has moved on, so nothing was taken from"
-    };
-    Ok(format!("the folder had been lost; {outcome} its last checkpoint, commit {commit}"))
+    if last.head.commit != worktree.head()?.commit {
+        return Ok(format!(
+            "HEAD has moved since, so take what you need with `git restore -s {commit:.12} FILE`"
+        ));
+    }
+    Ok(match text::list(files.lay_over(lock, &last, actor.cancel)?, 10) {
+        skipped if skipped.is_empty() => "its files are back".to_owned(),
+        skipped => format!("its files are back, except {skipped}"),
+    })
 }
 
 impl Unpack {

@@ -15,9 +15,9 @@ use crate::error::Result;
 use crate::git::Repository;
 use crate::git::status::Status;
 use crate::ledger::pr::Pr;
-use crate::ledger::pr_key::RepoKey;
 use crate::ledger::worktree::{Event, Evidence, State, Tracked, WorktreeRecord};
 use crate::ledger::{self, Entry, SessionId, SessionRecord};
+use crate::pr_key::RepoKey;
 use crate::settings::Home;
 use crate::text;
 

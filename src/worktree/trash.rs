@@ -15,6 +15,7 @@ use super::pending::{Intent, Work};
 use super::remove::Clearing;
 use super::{attic, background};
 use crate::error::{IoContext, Result};
+use crate::git::GIT_DIRECTORY;
 use crate::settings::Home;
 use crate::system::files;
 
@@ -113,7 +114,8 @@ impl Sweep<'_> {
     fn dispose(&self, path: &Path, found: &Metadata) -> Result<()> {
         if !found.is_dir() {
             std::fs::remove_file(path).cannot("delete", path)
-        } else if path.join(".git/HEAD").exists() {
+        } else if path.join(".git/HEAD").exists() || GIT_DIRECTORY.iter().all(|name| path.join(name).exists())
+        {
             attic::transfer(path, &self.attic.join(path.strip_prefix(self.top).unwrap_or(path))).map(drop)
         } else {
             delete_folder(path, found, |inner, found| self.dispose(inner, found))

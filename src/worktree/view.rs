@@ -10,8 +10,8 @@ use serde::Serialize;
 
 use super::setup::Setup;
 use crate::ledger::SessionId;
-use crate::ledger::pr_key::PrKey;
 use crate::ledger::worktree::{Base, Merge, State, Tracked};
+use crate::pr_key::PrKey;
 use crate::text;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]

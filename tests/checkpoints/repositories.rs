@@ -199,12 +199,18 @@ fn lfs_prune_takes_nothing_that_a_checkpoint_needs() {
     project.sh("git lfs prune; ! grep -r precious .git/lfs/objects");
     project.call("revert", json!({"to": undo}));
     assert_eq!(project.read("m.bin"), "precious\n");
+
+    let dropped = project.turn("echo dropped > m.bin; git commit -qam c")["checkpoint"]["id"].clone();
+    project.turn("git reset -q --hard HEAD~");
+    project.sh("git lfs prune; ! grep -r dropped .git/lfs/objects");
+    project.call("revert", json!({"to": dropped}));
+    assert_eq!(project.read("m.bin"), "dropped\n");
 }
 
 #[test]
 fn a_git_directory_of_any_name_is_left_alone() {
     let repo = Sandbox::new().folder("r");
-    repo.sh("git init -q --separate-git-dir=.repo; echo 1 > a; git add a; git commit -qm i; mkdir bare");
+    repo.sh("git init -q --separate-git-dir=.repo; echo 1 > a; git add -A; git commit -qm i; mkdir bare");
     let mut project = Project::at(repo);
     project.turn("");
     let step = project.step("git init -q --bare bare");

@@ -226,3 +226,11 @@ fn a_file_too_large_for_memory_comes_back() {
     project.revert_after("echo small > big");
     assert_eq!(project.sh("cksum big"), before);
 }
+
+#[test]
+fn an_undo_deletes_a_file_that_took_an_ignored_empty_folders_place() {
+    let mut project = Project::new("echo a/ > .git/info/exclude");
+    project.turn("");
+    let undo = project.revert_after("rm a; mkdir a")["undo"].clone();
+    assert_eq!(project.call("revert", json!({"to": undo}))["deleted"], json!(["a"]));
+}

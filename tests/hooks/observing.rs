@@ -139,10 +139,10 @@ fn a_create_is_found_when_the_client_cut_its_output() {
 }
 
 #[test]
-fn a_pr_that_is_opened_after_a_view_is_not_taken_for_its_body() {
+fn a_pr_that_is_opened_after_a_view_is_not_lost_with_its_body() {
     let agent = Agent::claude(&Sandbox::new().repo("r"), "s");
     let body = "https://github.com/acme/app/pull/99";
     agent.report("gh pr view 3; gh pr create -f", &format!("title:\tOld\n--\n{body}\n{PR_URL}\n"));
     let prs = &agent.ledger()["prs"];
-    assert_eq!((each(prs, "url"), each(prs, "origin")), (vec![json!(PR_URL)], vec![json!("created")]));
+    assert_eq!((each(prs, "url"), each(prs, "origin")), (vec![json!(PR_URL)], vec![json!("referenced")]));
 }

@@ -172,6 +172,7 @@ fn what_took_a_committed_files_place_comes_back_and_stays_private() {
 fn a_lost_folder_comes_back_from_its_last_checkpoint_unless_that_is_outdated() {
     for (afterwards, content) in [
         ("", "work\n"),
+        ("git branch -m f renamed", "work\n"),
         ("git worktree prune", "work\n"),
         ("git worktree prune; git branch -f f main", "1\n"),
     ] {
@@ -225,4 +226,35 @@ fn every_kind_of_repository_gets_its_worktree_back() {
         revive(&repo, &worktree).ok();
         assert_eq!(fingerprint(&worktree), before, "{kind}");
     }
+}
+
+#[test]
+fn a_lost_folder_gets_its_own_newest_state_and_no_earlier_worktrees() {
+    let repo = repo();
+    let worktree = create(&repo, "f");
+    let lose_and_revive = || {
+        std::fs::remove_dir_all(&worktree.path).unwrap();
+        remove(&repo, &worktree, false).ok();
+        revive(&repo, &worktree).ok();
+        worktree.read("a")
+    };
+    worktree.sh("echo older > a");
+    call(&worktree, "git_checkpoint_capture", json!({})).ok();
+    worktree.sh("echo newer > a");
+    remove(&repo, &worktree, true).ok();
+    revive(&repo, &worktree).ok();
+    assert_eq!(lose_and_revive(), "newer\n");
+    remove(&repo, &worktree, true).ok();
+    create(&repo, "f");
+    assert_eq!(lose_and_revive(), "1\n");
+}
+
+#[test]
+fn files_that_were_all_private_come_back_so() {
+    let repo = repo();
+    let worktree = create(&repo, "f");
+    worktree.sh("chmod 600 a");
+    remove(&repo, &worktree, true).ok();
+    revive(&repo, &worktree).ok();
+    assert_eq!(worktree.sh("ls -l a | cut -c1-10"), "-rw-------");
 }

@@ -122,7 +122,7 @@ impl WorkTree {
             ..Capture::default()
         };
         let created =
-            plan.ignored_creations(self)?.iter().map(|path| path.escape_bytes().to_string()).collect();
+            plan.ignored_creations(self, &now)?.iter().map(|path| path.escape_bytes().to_string()).collect();
         let undo = self.save(session, &capture, &now, created)?.note.id;
         Ok((goal, plan, now, Some(undo)))
     }
@@ -202,14 +202,14 @@ impl WorkTree {
         for attempt in &goal.attempts {
             let earlier = Merge { now: &attempt.snapshot(&self.store)?, ..merge };
             let mut done = BTreeSet::new();
-            for written in earlier.run(changes.clone(), cancel).unwrap_or_default() {
+            for written in earlier.attempt(&changes, cancel)?.0 {
                 if self.store.find(now.tree, &written.path)? == written.new {
                     done.insert(written.path);
                 }
             }
             changes.retain(|change| !done.contains(&change.path));
         }
-        let mut plan = Plan::new(self, merge.run(changes, cancel)?, now, &goal.then, &goal.guards)?;
+        let mut plan = Plan::new(self, merge.run(&changes, cancel)?, now, &goal.then, &goal.guards)?;
         plan.skipped.extend(unseen);
         Ok(plan)
     }

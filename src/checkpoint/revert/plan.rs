@@ -109,7 +109,11 @@ impl Plan {
     }
 
     /// The files to be created that today's rules ignore. Undoing this plan may delete them again.
-    pub(super) fn ignored_creations(&self, work_tree: &WorkTree) -> Result<BTreeSet<BString>> {
+    pub(super) fn ignored_creations(
+        &self,
+        work_tree: &WorkTree,
+        now: &Snapshot,
+    ) -> Result<BTreeSet<BString>> {
         let checkout = &work_tree.checkout;
         let created =
             self.writes.iter().filter(|change| change.old.is_none()).map(|change| change.path.as_slice());
@@ -120,7 +124,12 @@ impl Plan {
                 .flatten()
                 .map(String::into_bytes))
         };
-        Ok(ignored_by(work_tree, created.collect(), &rules)?.into_iter().collect())
+        // A rule for folders spares no file, but an empty folder may have stood in its place.
+        let in_ignored_place = created.clone().filter(|path| now.coverage.omits(path).is_some());
+        Ok(ignored_by(work_tree, created.collect(), &rules)?
+            .into_iter()
+            .chain(in_ignored_place.map(BString::from))
+            .collect())
     }
 }
 

@@ -30,7 +30,9 @@ impl Plan {
         let checkout = &work_tree.checkout;
         // Filters can fail or need the network, so they run before anything is touched.
         let blobs = self.writes.iter().filter_map(|change| Some((change.path.as_slice(), change.new?.oid)));
-        let smudged = work_tree.smudge(then, blobs, cancel)?;
+        let smudged = work_tree.smudge(then, blobs, cancel).map_err(|error| {
+            error.with_hint("mend that filter, or leave its files out of a revert with `paths`")
+        })?;
 
         // Whoever else works here may have written since the safety checkpoint.
         let is_unsaved = |change: &Change| {
@@ -58,7 +60,7 @@ impl Plan {
         let emptied: BTreeSet<&[u8]> =
             self.deletions.iter().flat_map(|change| parents(&change.path)).collect();
         for folder in emptied.into_iter().rev() {
-            let is_real = parents(folder).all(|above| !checkout.on_disk(above).is_symlink());
+            let is_real = !files::is_behind_link(&checkout.root, as_path(folder));
             if is_real && checkout.on_disk(folder) != kept {
                 // Fails unless it is an empty folder.
                 let _ = fs::remove_dir(checkout.on_disk(folder));

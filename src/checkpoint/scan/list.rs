@@ -10,15 +10,13 @@ use bstr::BString;
 
 use super::Scanner;
 use crate::checkpoint::paths::{join, split};
+use crate::git::GIT_DIRECTORY;
 use crate::git::files::{Checkout, Cursor, Index, Stamp};
 use crate::git::objects::Mode;
 
 /// Fewer folders than this are not worth a thread.
 const FOLDERS_PER_THREAD: usize = 16;
 const MOST_THREADS: usize = 8;
-
-/// What makes a folder a git directory, whatever its name.
-pub const GIT_DIRECTORY: [&[u8]; 3] = [b"HEAD", b"objects", b"refs"];
 
 #[derive(Default)]
 pub struct Listing {
@@ -98,8 +96,9 @@ fn list(scanner: &Scanner, checkout: &Checkout, folder: &BString, now: SystemTim
         }
     }
     listing.children.sort_unstable_by(|a, b| a.path.cmp(&b.path));
-    let has =
-        |name: &&[u8]| listing.children.binary_search_by(|child| split(&child.path).1.cmp(name)).is_ok();
+    let has = |name: &&str| {
+        listing.children.binary_search_by(|child| split(&child.path).1.cmp(name.as_bytes())).is_ok()
+    };
     listing.has_git |= GIT_DIRECTORY.iter().all(has);
     let mut cursor = scanner.index.cursor();
     for child in &mut listing.children {

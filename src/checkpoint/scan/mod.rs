@@ -21,6 +21,7 @@ use super::paths::{lineage, parents, split};
 use super::watch::Watcher;
 use super::{Globs, Snapshot, WorkTree};
 use crate::error::Result;
+use crate::git::GIT_DIRECTORY;
 use crate::git::files::{Index, Rules, Stamp};
 use crate::git::objects::Oid;
 use crate::settings::CheckpointSettings;
@@ -215,7 +216,8 @@ impl Scanner {
     /// Where to start so as to cover `paths`: each inside a known folder, none inside another.
     fn lift(&self, paths: BTreeSet<BString>) -> BTreeSet<BString> {
         let is_folder = |path: &[u8]| self.nodes.get(path).is_some_and(|node| node.state == State::Folder);
-        let marks_repository = |name: &[u8]| name == b".git" || list::GIT_DIRECTORY.contains(&name);
+        let marks_repository =
+            |name: &[u8]| name == b".git" || GIT_DIRECTORY.map(str::as_bytes).contains(&name);
         let lifted: BTreeSet<&[u8]> = paths
             .iter()
             .map(|path| if marks_repository(split(path).1) { split(path).0 } else { path })

@@ -30,9 +30,15 @@ pub fn walk(
     cancel: &Cancel,
 ) -> Result<Vec<Found>> {
     let (checkout, now) = (&work_tree.checkout, SystemTime::now());
-    let own_home = work_tree.home.path().strip_prefix(&checkout.root).ok();
-    let own_home = own_home.map(|path| path.as_os_str().as_encoded_bytes());
-    let mut walk = Walk::default();
+    // They hold the checkpoints themselves, so they stay out even if someone has tracked them.
+    let own = [
+        (work_tree.home.path(), Reason::Ignored),
+        (&checkout.repository.common_dir, Reason::NestedRepository),
+    ];
+    let own = own.into_iter().filter_map(|(path, reason)| {
+        Some((path.strip_prefix(&checkout.root).ok()?.as_os_str().as_encoded_bytes().into(), reason))
+    });
+    let mut walk = Walk { own: own.collect(), ..Walk::default() };
     for start in starts {
         let Some(stat) = Stat::of(checkout.on_disk(start).symlink_metadata(), now) else { continue };
         // The rules are as they were when this path was last judged.
@@ -44,7 +50,7 @@ pub fn walk(
             }
             _ => {
                 let is_tracked = is_tracked(&scanner.index, &mut scanner.index.cursor(), start, stat);
-                walk.sort(own_home, Child { path: start.clone(), stat, is_tracked });
+                walk.sort(Child { path: start.clone(), stat, is_tracked });
             }
         }
     }
@@ -70,7 +76,7 @@ pub fn walk(
         for ((path, stat), listing) in folders.into_iter().zip(listings) {
             let listing = if path.is_empty() { Ok(listing.cannot("read", &checkout.root)?) } else { listing };
             for child in walk.enter(scanner, path, stat, listing) {
-                walk.sort(own_home, child);
+                walk.sort(child);
             }
         }
     }
@@ -82,6 +88,7 @@ pub fn walk(
 
 #[derive(Default)]
 struct Walk {
+    own: Vec<(BString, Reason)>,
     found: Vec<Found>,
     /// To be listed.
     folders: Vec<(BString, Stat)>,
@@ -90,9 +97,9 @@ struct Walk {
 }
 
 impl Walk {
-    fn sort(&mut self, own_home: Option<&[u8]>, Child { path, stat, is_tracked }: Child) {
-        if own_home == Some(&path) {
-            self.omit(path, stat, Reason::Ignored);
+    fn sort(&mut self, Child { path, stat, is_tracked }: Child) {
+        if let Some(&(_, reason)) = self.own.iter().find(|(own, _)| *own == path) {
+            self.omit(path, stat, reason);
         } else if is_tracked {
             self.admit(path, stat);
         } else {

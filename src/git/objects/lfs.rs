@@ -17,6 +17,7 @@ use crate::error::{IoContext, Result};
 pub const FILTER: &str = "lfs";
 /// No pointer is longer.
 pub const LONGEST_POINTER: u64 = 1024;
+const STORAGE: &str = "lfs";
 const KEPT: &str = "worktally";
 /// A newer link may belong to a capture that has not moved its ref yet.
 const YOUNG_SECONDS: i64 = 3600;
@@ -33,17 +34,27 @@ impl Store {
             let own = storage.join(format!("objects/{}/{}/{sha}", &sha[..2], &sha[2..4]));
             let kept = storage.join(KEPT).join(pointer.to_string());
             match (own.exists(), kept.exists()) {
-                (true, false) => link(&own, &kept)?,
-                (false, true) => link(&kept, &own)?,
+                (true, false) => link(&own, &kept),
+                (false, true) => link(&kept, &own),
                 _ => {}
             }
         }
         Ok(())
     }
 
+    /// `head`, or a commit below it, that a remote has.
+    pub fn newest_pushed(&self, head: &str) -> Result<Option<String>> {
+        let unpushed = self.git().args(["rev-list", "--boundary", head, "--not", "--remotes"]).text()?;
+        let boundary = unpushed.lines().find_map(|line| line.strip_prefix('-'));
+        Ok(boundary.or(unpushed.is_empty().then_some(head)).map(str::to_owned))
+    }
+
     /// Drops our links to content that no ref below `prefix` needs.
     pub fn release_lfs(&self, prefix: &str) -> Result<()> {
-        let Ok(links) = std::fs::read_dir(self.lfs_storage()?.join(KEPT)) else { return Ok(()) };
+        // A storage elsewhere may serve other repositories, whose checkpoints are not known here.
+        let Ok(links) = std::fs::read_dir(self.repository.common_dir.join(STORAGE).join(KEPT)) else {
+            return Ok(());
+        };
         let walk = ["rev-list", "--objects", "--no-object-names", "--missing=allow-any"];
         let needed = self.git().args(walk).arg(format!("--glob={prefix}")).run()?;
         let needed: HashSet<&[u8]> = needed.lines().collect();
@@ -59,7 +70,7 @@ impl Store {
 
     fn lfs_storage(&self) -> Result<PathBuf> {
         let chosen = self.git().args(["config", "--get", "lfs.storage"]).answer()?;
-        Ok(self.repository.common_dir.join(chosen.as_deref().unwrap_or("lfs")))
+        Ok(self.repository.common_dir.join(chosen.as_deref().unwrap_or(STORAGE)))
     }
 
     fn lfs_target(&self, pointer: Oid) -> Result<Option<String>> {
@@ -73,12 +84,11 @@ impl Store {
     }
 }
 
-fn link(from: &Path, to: &Path) -> Result<()> {
-    std::fs::create_dir_all(to.parent().unwrap_or(to))
-        .and_then(|()| {
-            std::fs::hard_link(from, to).or_else(|_| reflink_copy::reflink_or_copy(from, to).map(drop))
-        })
-        // Another work tree's capture may have been quicker.
-        .or_else(|cause| if cause.kind() == std::io::ErrorKind::AlreadyExists { Ok(()) } else { Err(cause) })
-        .cannot("write", to)
+/// A file system without hard links must not stop checkpoints.
+fn link(from: &Path, to: &Path) {
+    let linked =
+        std::fs::create_dir_all(to.parent().unwrap_or(to)).and_then(|()| std::fs::hard_link(from, to));
+    if let Err(cause) = linked {
+        tracing::warn!("cannot link {}: {cause}", to.display());
+    }
 }

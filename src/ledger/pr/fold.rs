@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use jiff::Timestamp;
 
 use super::{Pr, PrRecord, PrState, Source, Touch, Via};
-use crate::ledger::pr_key::PrKey;
 use crate::ledger::{Entry, Ledger, SessionRecord};
+use crate::pr_key::PrKey;
 
 const TOUCHES_KEPT: usize = 5;
 

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use self::fold::fold;
 pub use self::status::{Blocker, Checks, MergeState, PrState, PrStatus, Review, Source};
 use super::SessionId;
-use super::pr_key::PrKey;
+use crate::pr_key::PrKey;
 use crate::text;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::ledger::pr::{Blocker, Origin, Pr};
-use crate::ledger::pr_key::PrKey;
 use crate::ledger::worktree::State;
+use crate::pr_key::PrKey;
 use crate::worktree::{Worktree, setup};
 
 /// The most pressing first.

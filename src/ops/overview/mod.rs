@@ -20,9 +20,9 @@ use super::ledger::Snapshot;
 use crate::error::{Code, Error, Result};
 use crate::ledger::checkpoint::CheckpointRecord;
 use crate::ledger::pr::{self, Origin, Pr};
-use crate::ledger::pr_key::PrKey;
 use crate::ledger::worktree::Tracked;
 use crate::ledger::{Entry, Index, Scope, SessionId};
+use crate::pr_key::PrKey;
 use crate::worktree::{self, Worktree};
 
 #[derive(Clone)]

@@ -9,9 +9,9 @@ use serde::Serialize;
 
 use super::{Concern, Overview, Subject, short_id};
 use crate::ledger::pr::{Origin, Pr};
-use crate::ledger::pr_key::PrKey;
 use crate::ledger::worktree::State;
 use crate::ledger::{Index, Scope, SessionId, SessionRecord};
+use crate::pr_key::PrKey;
 use crate::session;
 use crate::settings::Home;
 use crate::worktree::Worktree;

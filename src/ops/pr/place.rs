@@ -9,8 +9,8 @@ use crate::git::Repository;
 use crate::git::remote::{self, Remote};
 use crate::github::pulls::Branch;
 use crate::github::{Clock, GitHub, find_base, parse_repo};
-use crate::ledger::pr_key::RepoKey;
 use crate::ops::Call;
+use crate::pr_key::RepoKey;
 use crate::system::files;
 use crate::text;
 

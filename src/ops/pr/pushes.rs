@@ -7,9 +7,9 @@ use crate::git::Repository;
 use crate::git::remote::{self, Push, Remote};
 use crate::github::reading::Reading;
 use crate::ledger::pr::PrState;
-use crate::ledger::pr_key::RepoKey;
 use crate::ledger::{Index, Scope};
 use crate::ops::Call;
+use crate::pr_key::RepoKey;
 
 /// The remotes of the caller's repository, and of those in which the session has worktrees.
 pub struct Pushes(Vec<Outlet>);

@@ -10,9 +10,9 @@ use crate::github::pulls::{Branch, BranchPr};
 use crate::github::reading::Reading;
 use crate::github::{GitHub, concurrently};
 use crate::ledger::pr::{self, Blocker, Origin, Pr, PrRecord, Via};
-use crate::ledger::pr_key::{PrKey, RepoKey};
 use crate::ledger::{self, Entry, Index, Scope, SessionId, SessionRecord};
 use crate::ops::Call;
+use crate::pr_key::{PrKey, RepoKey};
 
 /// One result for each key: from the API, or from the proxied server when no token gets in.
 pub fn read(call: &Call, github: &GitHub, keys: &[PrKey]) -> Vec<Result<Reading>> {

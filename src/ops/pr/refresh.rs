@@ -12,10 +12,10 @@ use crate::git::Repository;
 use crate::github::pulls::Branch;
 use crate::github::{GitHub, find_base};
 use crate::ledger::pr;
-use crate::ledger::pr_key::PrKey;
 use crate::ledger::worktree::Tracked;
 use crate::ledger::{Index, Scope, SessionId};
 use crate::ops::Call;
+use crate::pr_key::PrKey;
 use crate::text;
 
 /// Gives a warning for each cause that kept something from being read.

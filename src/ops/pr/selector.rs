@@ -6,8 +6,8 @@ use super::place::Place;
 use super::reader;
 use crate::error::{Code, Error, Result};
 use crate::github::pulls::Branch;
-use crate::ledger::pr_key::{PrKey, RepoKey};
 use crate::ops::Call;
+use crate::pr_key::{PrKey, RepoKey};
 use crate::text;
 
 pub fn resolve(call: &Call, place: &Place, typed: &str) -> Result<PrKey> {

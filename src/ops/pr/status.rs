@@ -14,8 +14,8 @@ use super::{reader, selector};
 use crate::error::{Code, Error, Result};
 use crate::ledger::Entry;
 use crate::ledger::pr::{Blocker, Pr, PrRecord};
-use crate::ledger::pr_key::PrKey;
 use crate::ops::{Call, Effect, Name, NumberOrText, Reach, Tool};
+use crate::pr_key::PrKey;
 use crate::text;
 
 pub const TOOL: Tool<Input, Output> = Tool {

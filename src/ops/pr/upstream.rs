@@ -13,8 +13,8 @@ use crate::github::Check;
 use crate::github::pulls::{Branch, BranchPr};
 use crate::github::reading::{Reading, word};
 use crate::ledger::pr::{MergeState, PrState, PrStatus, Source};
-use crate::ledger::pr_key::{PrKey, RepoKey};
 use crate::ops::Upstream;
+use crate::pr_key::{PrKey, RepoKey};
 use crate::system::Cancel;
 
 const PAGES: usize = 10;

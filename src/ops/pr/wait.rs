@@ -9,8 +9,8 @@ use crate::error::{Code, Error, Result};
 use crate::github::GitHub;
 use crate::github::reading::Reading;
 use crate::ledger::pr::{PrState, Source};
-use crate::ledger::pr_key::PrKey;
 use crate::ops::Call;
+use crate::pr_key::PrKey;
 use crate::system::files;
 
 const PAUSES: &[u64] = &[5, 10, 15];

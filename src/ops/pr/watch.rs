@@ -11,7 +11,7 @@ use super::pushes::Pushes;
 use crate::error::{Code, Error, Result};
 use crate::github::reading::Reading;
 use crate::ledger::pr::{Checks, PrState, PrStatus, Review};
-use crate::ledger::pr_key::PrKey;
+use crate::pr_key::PrKey;
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]

@@ -10,11 +10,11 @@ use crate::git::ship;
 use crate::github::reading::Reading;
 use crate::ledger::Entry;
 use crate::ledger::pr::{Blocker, MergeState, PrRecord, PrState, PrStatus};
-use crate::ledger::pr_key::PrKey;
 use crate::ops::pr::place::Place;
 use crate::ops::pr::pushes::Pushes;
 use crate::ops::pr::{reader, selector};
 use crate::ops::{Call, Effect, NumberOrText, Reach, Tool};
+use crate::pr_key::PrKey;
 use crate::text;
 
 pub const TOOL: Tool<Input, Output> = Tool {

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::pr_merge;
 use crate::error::{Error, Result};
 use crate::github::releases::Tag;
-use crate::ledger::pr_key::RepoKey;
 use crate::ledger::{Entry, Index, Scope};
 use crate::ops::pr::place::{self, Place};
 use crate::ops::{Call, Effect, Name, Reach, Tool};
+use crate::pr_key::RepoKey;
 
 pub const TOOL: Tool<Input, Output> = Tool {
     name: "release_watch",

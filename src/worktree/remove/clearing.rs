@@ -14,6 +14,7 @@ use crate::git::Repository;
 use crate::ledger::worktree::State;
 use crate::ledger::{self, Index, SessionRecord};
 use crate::settings::Home;
+use crate::system::files;
 use crate::worktree::pending::{Declared, Intent};
 use crate::worktree::{attic, place, setup, trash};
 
@@ -101,7 +102,7 @@ impl Clearing {
     }
 
     fn pack(&self, folder: &Path) -> Result<()> {
-        for path in self.set_aside().filter(|path| !attic::is_behind_link(folder, path)) {
+        for path in self.set_aside().filter(|path| !files::is_behind_link(folder, path)) {
             attic::transfer(&folder.join(path), &self.attic.join(attic::FILES).join(path)).map_err(
                 |error| {
                     let message = format!("{} cannot be set aside: {}", path.display(), error.message);

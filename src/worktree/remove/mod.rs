@@ -56,8 +56,8 @@ pub(super) fn remove_locked(actor: Actor, root: &Path, force: bool, lock: &Lock)
     };
     (record.state, record.event) = (State::Removed, Event::Removed);
     let Some(worktree) = worktree else {
-        let last = repository_at(&record.repo)?.map(|source| rescue_last(&source, root)).transpose()?;
-        record.removal = Some(Removal { last: last.flatten(), ..Removal::default() });
+        let last = repository_at(&record.repo)?.and_then(|source| last_checkpoint(home, &source, root));
+        record.removal = Some(Removal { last, ..Removal::default() });
         return session.record(home, vec![record.entry()]).map(|()| Vec::new());
     };
     refusal::always(&worktree, root)?;
@@ -90,7 +90,7 @@ pub(super) fn remove_locked(actor: Actor, root: &Path, force: bool, lock: &Lock)
     record.removal = Some(Removal {
         head: contents.head.commit,
         saved,
-        last: if worktree.root.is_none() { rescue_last(&worktree.shared(), root)? } else { None },
+        last: worktree.root.is_none().then(|| last_checkpoint(home, &worktree.shared(), root)).flatten(),
         attic: Some(clearing.attic.clone()),
         packed: clearing.packs(),
         submodules: contents.submodules,
@@ -143,6 +143,12 @@ impl Subject {
         });
         Ok(Some(Self { settings: settings_of(actor.home, &record.repo)?, record, worktree }))
     }
+}
+
+/// Of a folder that is lost already, so a damaged checkpoint is no reason to refuse.
+fn last_checkpoint(home: &Home, repository: &Repository, root: &Path) -> Option<String> {
+    let since = Index::load(home).worktree(root)?.created_at;
+    rescue_last(repository, root, since).inspect_err(|error| tracing::warn!("{}", error.message)).ok()?
 }
 
 /// Takes the checkpoint, and adds what that cannot hold to what goes to the attic.

@@ -6,8 +6,8 @@ use crate::git::remote;
 use crate::git::ship::{self, Message};
 use crate::github::pulls::{Branch, NewPr, Repo};
 use crate::ledger::pr::{Blocker, Origin, PrRecord};
-use crate::ledger::pr_key::PrKey;
 use crate::ops::pr::reader;
+use crate::pr_key::PrKey;
 
 /// What GitHub says of a branch that it lacks, or that has nothing to merge.
 const UNPUSHED: &[&str] = &["Head ref must be a branch", "No commits between"];
