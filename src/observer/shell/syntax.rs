@@ -42,17 +42,21 @@ pub fn parse(text: &str) -> Option<Program> {
 }
 
 pub fn tokenize(text: &str) -> Option<Vec<Token>> {
-    if text.split("<<").skip(1).any(starts_with_empty_tag) {
+    if text.split("<<").skip(1).any(starts_with_odd_tag) {
         return None;
     }
     uncached_tokenize_str(&format!("{text}\n"), &TokenizerOptions::default()).ok()
 }
 
-/// The tokenizer may never end on a here-document whose tag is empty.
-fn starts_with_empty_tag(rest: &str) -> bool {
+/// The tokenizer may never end on a here-document whose tag is empty, and may panic on one whose tag
+/// opens or closes an expansion.
+fn starts_with_odd_tag(rest: &str) -> bool {
     let tag = rest.trim_start_matches(['-', ' ', '\t']).replace("\\\n", "");
     let unquoted = tag.trim_start_matches(['\'', '"']);
-    tag.len() - unquoted.len() > 1 && !unquoted.starts_with(char::is_alphanumeric)
+    let word = tag.split_whitespace().next().filter(|_| !rest.starts_with('<')).unwrap_or_default();
+    (tag.len() - unquoted.len() > 1 && !unquoted.starts_with(char::is_alphanumeric))
+        || word.starts_with(')')
+        || EXPANSIONS.iter().any(|opening| word.contains(opening))
 }
 
 fn is_shallow(tokens: &[Token]) -> bool {
