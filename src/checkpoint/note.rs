@@ -68,7 +68,7 @@ pub(super) struct Note {
     /// The digest of the coverage, and the earlier commit that spells it out, if this one does not.
     pub coverage: String,
     pub coverage_in: Option<Oid>,
-    /// Paths, escaped, that the revert after this checkpoint created although they were ignored.
+    /// Paths, escaped, that the revert after this checkpoint created and that may count as ignored.
     pub created: Vec<String>,
 }
 

@@ -234,3 +234,25 @@ fn an_undo_deletes_a_file_that_took_an_ignored_empty_folders_place() {
     let undo = project.revert_after("rm a; mkdir a")["undo"].clone();
     assert_eq!(project.call("revert", json!({"to": undo}))["deleted"], json!(["a"]));
 }
+
+#[test]
+fn an_undo_takes_back_a_file_that_the_restored_rules_ignore() {
+    let mut project = Project::new("mkdir b; echo 1 > b/b.x; git add -A; echo '*.x' > .gitignore");
+    project.turn("");
+    let undo = project.revert_after("rm -r b .gitignore; echo mine > b; git add -A")["undo"].clone();
+    project.call("revert", json!({"to": undo}));
+    assert_eq!(project.read("b"), "mine\n");
+}
+
+#[test]
+fn an_undo_takes_back_a_file_restored_into_an_ignored_place_unless_it_was_edited() {
+    let mut project = Project::new("echo mine > notes; echo other > edited");
+    project.turn("");
+    let undo =
+        project.revert_after("rm notes edited; printf 'notes\\nedited' > .git/info/exclude")["undo"].clone();
+    project.sh("echo since > edited");
+    let undone = project.call("revert", json!({"to": undo}));
+    assert_eq!((&undone["deleted"], project.read("edited")), (&json!(["notes"]), "since\n".into()));
+    project.call("revert", json!({"to": undone["undo"]}));
+    assert_eq!(project.read("notes"), "mine\n");
+}

@@ -1,6 +1,7 @@
 //! Reverts: plan, safety checkpoint, write. A failure before the last leaves the files untouched,
 //! and after it the same call finishes the job.
 
+mod created;
 mod overlap;
 mod plan;
 mod state;
@@ -100,7 +101,7 @@ impl WorkTree {
         cancel: &Cancel,
     ) -> Result<(Goal, Plan, Snapshot, Option<CheckpointId>)> {
         let goal = self.goal(&self.chain(revert.thread)?, revert)?;
-        let mut now = self.snapshot(cancel)?;
+        let mut now = self.with_created(self.snapshot(cancel)?, &goal.guards.created)?;
         self.require_paths(&revert.paths, &[&goal.then, &now, &goal.named.snapshot(&self.store)?])?;
         let mut plan = self.plan(&goal, revert, &now, cancel)?;
         if revert.dry_run {
@@ -110,6 +111,7 @@ impl WorkTree {
         // So what is about to be destroyed is read again, and saved as it really is.
         let doomed: Vec<BString> = plan.doomed().cloned().collect();
         let reread = self.scan(Depth::Reread(&doomed), &Globs::default(), cancel)?;
+        let reread = self.with_created(reread, &goal.guards.created)?;
         if reread.tree != now.tree {
             plan = Plan { witnessed: plan.witnessed, ..self.plan(&goal, revert, &reread, cancel)? };
         }
@@ -122,7 +124,7 @@ impl WorkTree {
             ..Capture::default()
         };
         let created =
-            plan.ignored_creations(self, &now)?.iter().map(|path| path.escape_bytes().to_string()).collect();
+            plan.ignorable_creations(self, &now).iter().map(|path| path.escape_bytes().to_string()).collect();
         let undo = self.save(session, &capture, &now, created)?.note.id;
         Ok((goal, plan, now, Some(undo)))
     }

@@ -18,7 +18,7 @@ use crate::git::objects::{Change, Mode};
 pub struct Guards {
     /// What earlier reverts found ignored, since the state to go back to.
     pub spared: BTreeSet<BString>,
-    /// What the revert that is being undone created although it was ignored.
+    /// What the revert that is being undone created, and that may count as ignored.
     pub created: BTreeSet<BString>,
     /// Whether to write files that a sparse checkout leaves out.
     pub fills_sparse: bool,
@@ -68,7 +68,8 @@ impl Plan {
             } else if is_sparse && !guards.fills_sparse {
                 Some(Reason::OutsideSparseCheckout)
             } else if change.old.is_some()
-                && (now.coverage.omits(path).is_some() || (was_ignored && !guards.created.contains(path)))
+                && (now.coverage.omits(path).is_some() || was_ignored)
+                && !guards.created.contains(path)
             {
                 Some(Reason::Ignored)
             } else if let Some(new) = change.new.filter(|_| is_at_stake(&&change))
@@ -108,28 +109,11 @@ impl Plan {
             .map(|change| &change.path)
     }
 
-    /// The files to be created that today's rules ignore. Undoing this plan may delete them again.
-    pub(super) fn ignored_creations(
-        &self,
-        work_tree: &WorkTree,
-        now: &Snapshot,
-    ) -> Result<BTreeSet<BString>> {
-        let checkout = &work_tree.checkout;
-        let created =
-            self.writes.iter().filter(|change| change.old.is_none()).map(|change| change.path.as_slice());
-        // git refuses a path beyond a link, so it is shown the rules alone.
-        let rules = |path: &[u8]| {
-            Ok(crate::system::files::read_text(&checkout.on_disk(path))
-                .ok()
-                .flatten()
-                .map(String::into_bytes))
-        };
-        // A rule for folders spares no file, but an empty folder may have stood in its place.
-        let in_ignored_place = created.clone().filter(|path| now.coverage.omits(path).is_some());
-        Ok(ignored_by(work_tree, created.collect(), &rules)?
-            .into_iter()
-            .chain(in_ignored_place.map(BString::from))
-            .collect())
+    /// The files to be created that some rule could come to ignore. Undoing this plan deletes them even so.
+    pub(super) fn ignorable_creations(&self, work_tree: &WorkTree, now: &Snapshot) -> Vec<&BString> {
+        let index = work_tree.index();
+        let created = self.writes.iter().filter(|change| change.old.is_none()).map(|change| &change.path);
+        created.filter(|path| index.get(path).is_none() || now.coverage.omits(path).is_some()).collect()
     }
 }
 
@@ -139,20 +123,6 @@ pub(super) fn witness(path: &Path) -> Option<Witness> {
 
 /// Those of `paths` that the `.gitignore` files of `then` ignore.
 fn ignored_under(work_tree: &WorkTree, then: &Snapshot, paths: Vec<&[u8]>) -> Result<HashSet<BString>> {
-    let store = &work_tree.store;
-    ignored_by(work_tree, paths, &|path| {
-        store
-            .find(then.tree, path)?
-            .filter(|entry| entry.mode.is_file())
-            .map(|entry| store.blob(entry.oid))
-            .transpose()
-    })
-}
-
-/// Gives the content of the `.gitignore` at a path, if there is one.
-type RuleFiles<'a> = &'a dyn Fn(&[u8]) -> Result<Option<Vec<u8>>>;
-
-fn ignored_by(work_tree: &WorkTree, paths: Vec<&[u8]>, rules: RuleFiles<'_>) -> Result<HashSet<BString>> {
     if paths.is_empty() {
         return Ok(HashSet::new());
     }
@@ -160,7 +130,8 @@ fn ignored_by(work_tree: &WorkTree, paths: Vec<&[u8]>, rules: RuleFiles<'_>) -> 
     let folders: BTreeSet<&[u8]> =
         paths.iter().flat_map(|path| parents(path)).chain([b"".as_slice()]).collect();
     for path in folders.into_iter().map(|folder| join(folder, b".gitignore")) {
-        if let Some(content) = rules(&path)? {
+        if let Some(rules) = work_tree.store.find(then.tree, &path)?.filter(|entry| entry.mode.is_file()) {
+            let content = work_tree.store.blob(rules.oid)?;
             let copy = scratch.path().join(as_path(&path));
             std::fs::create_dir_all(scratch.path().join(as_path(split(&path).0)))
                 .and_then(|()| std::fs::write(&copy, content))

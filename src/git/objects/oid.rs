@@ -24,7 +24,12 @@ impl Oid {
     }
 
     pub fn is_blob_of(self, bytes: &[u8]) -> bool {
-        self.sibling(Kind::Blob, bytes) == Some(self)
+        self.of_blob(bytes) == Some(self)
+    }
+
+    /// The id of a blob, in the repository that this id is from.
+    pub fn of_blob(self, bytes: &[u8]) -> Option<Self> {
+        self.sibling(Kind::Blob, bytes)
     }
 
     /// The id that an object would have under the hash function of this one.
