@@ -24,7 +24,7 @@ pub mod take;
 pub mod trash;
 mod view;
 
-pub use self::survey::{locate, repository_at, survey, survey_fresh};
+pub use self::survey::{locate, repository_at, survey, survey_heads};
 pub use self::view::Worktree;
 use crate::session::Session;
 use crate::settings::Home;

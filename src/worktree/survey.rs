@@ -32,7 +32,7 @@ struct Source {
 #[derive(Clone, Copy)]
 enum Files {
     Scanned,
-    Unchanged,
+    Skipped,
 }
 
 /// The worktrees as they are now, in the order given. `prs` are matched to their branches.
@@ -40,9 +40,9 @@ pub fn survey(home: &Home, recorded: &[Tracked], prs: &[Pr]) -> Vec<Worktree> {
     reconcile(home, recorded, prs, Files::Scanned)
 }
 
-/// Like [`survey`] for worktrees that were checked out just now. Git would read all their files again.
-pub fn survey_fresh(home: &Home, recorded: &[Tracked]) -> Vec<Worktree> {
-    reconcile(home, recorded, &[], Files::Unchanged)
+/// Like [`survey`], but counts no changed files, so it costs the same however many a worktree has.
+pub fn survey_heads(home: &Home, recorded: &[Tracked]) -> Vec<Worktree> {
+    reconcile(home, recorded, &[], Files::Skipped)
 }
 
 fn reconcile(home: &Home, recorded: &[Tracked], prs: &[Pr], files: Files) -> Vec<Worktree> {
@@ -120,7 +120,7 @@ impl Source {
         let tip = if let Some(linked) = linked {
             let (head, changes) = match files {
                 Files::Scanned => Status::brief(&record.path).map(|status| (status.head, status.changes))?,
-                Files::Unchanged => (linked.head()?, Vec::new()),
+                Files::Skipped => (linked.head()?, Vec::new()),
             };
             (worktree.branch, worktree.changed) = (head.branch, changes.len());
             head.commit

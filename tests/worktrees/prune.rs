@@ -69,6 +69,21 @@ fn what_is_in_use_missing_or_mid_operation_stays() {
 }
 
 #[test]
+fn a_session_start_reconciles_without_scanning_files() {
+    let repo = repo();
+    let worktree = merged(&repo, "f");
+    repo.sh("echo 'a filter=spy' > .git/info/attributes; git config filter.spy.clean 'touch ~/scanned; cat'");
+    worktree.sh("touch -t 200001010000 a");
+    let was_scanned = || repo.try_sh("test -e ~/scanned").code == Some(0);
+    let mut server = repo.serve_with(&["--session", "s2"]);
+    server.call("git_checkpoint_list", json!({}));
+    eventually("the reconciliation", || repo.sandbox.ledger_text().contains(r#""state":"merged""#));
+    assert!(!was_scanned());
+    listed(&repo, &worktree);
+    assert!(was_scanned());
+}
+
+#[test]
 fn a_session_start_prunes_only_when_the_user_opted_in() {
     let repo = repo();
     let worktree = merged(&repo, "f");

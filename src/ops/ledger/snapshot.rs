@@ -41,7 +41,7 @@ pub fn snapshot(call: &Call, scope: &Scope, limit: Option<usize>, refresh: bool)
         if call.read_only { Vec::new() } else { worktree::pending::settle(&call.home, |_| false) };
     if refresh {
         // First, so that PRs are looked up for the branches that are checked out now.
-        worktree::survey(&call.home, &Index::load(&call.home).worktrees(scope), &[]);
+        worktree::survey_heads(&call.home, &Index::load(&call.home).worktrees(scope));
         warnings.extend(ops::pr::refresh(call, scope)?);
     }
     let index = Index::load(&call.home);

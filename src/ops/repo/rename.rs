@@ -53,7 +53,7 @@ fn run(call: &Call, input: Input) -> Result<Output> {
         repository.rename_current_branch(&to)?;
     }
     drop(lock);
-    worktree::survey(&call.home, Index::load(&call.home).worktree(&root).cloned().as_slice(), &[]);
+    worktree::survey_heads(&call.home, Index::load(&call.home).worktree(&root).cloned().as_slice());
     Ok(Output { root, branch: to.to_string(), old })
 }
 

@@ -68,7 +68,7 @@ fn named(call: &Call, typed: &Path) -> Result<PathBuf> {
 fn current(call: &Call, path: &Path, fresh: bool) -> Result<(Worktree, Tracked)> {
     let tracked = Index::load(&call.home).worktree(path).cloned();
     let mut found = match fresh {
-        true => worktree::survey_fresh(&call.home, tracked.as_slice()),
+        true => worktree::survey_heads(&call.home, tracked.as_slice()),
         false => worktree::survey(&call.home, tracked.as_slice(), &[]),
     };
     found.pop().zip(tracked).ok_or_else(|| {
