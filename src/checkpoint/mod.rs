@@ -11,6 +11,7 @@ pub mod gc;
 pub mod handover;
 pub mod history;
 mod id;
+mod inherit;
 mod merge;
 mod note;
 mod overlay;

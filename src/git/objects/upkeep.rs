@@ -1,4 +1,4 @@
-//! Lists, weighs and deletes our refs, and finds what a power cut left broken.
+//! Lists, weighs, copies and deletes our refs, and finds what a power cut left broken.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -19,6 +19,19 @@ impl Store {
             Some((name.to_owned(), Oid::from_hex(oid)?))
         };
         Ok(listing.lines().filter_map(parse).collect())
+    }
+
+    /// Copies the refs below `prefixes` with their objects, all or none.
+    pub fn copy_references(&self, source: &Self, prefixes: &BTreeSet<String>) -> Result<()> {
+        let refspecs: String = prefixes.iter().map(|prefix| format!("{prefix}/*:{prefix}/*\n")).collect();
+        self.git()
+            .args(["-c", "protocol.file.allow=always", "-c", "core.fsync=committed,reference"])
+            .args(["fetch", "--quiet", "--atomic", "--stdin", "--no-tags", "--no-write-fetch-head"])
+            .args(["--no-auto-maintenance", "--no-recurse-submodules", "--"])
+            .arg(&source.repository.git_dir)
+            .input(refspecs)
+            .run()
+            .map(drop)
     }
 
     /// Deletes a ref if it is still at `old`.
