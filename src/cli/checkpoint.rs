@@ -278,7 +278,8 @@ impl Revert {
             // Unlike a subagent's call, a person's prompt is where it seems to be.
             let cwd = cwd.or_else(|| overview::is_person(call).then(|| call.session.folder.clone()));
             let (to, only) = if only { (None, Some(checkpoint)) } else { (Some(checkpoint), None) };
-            Ok(revert::Input { to, only, paths: chain.paths(call, paths), dry_run, force, cwd, thread })
+            let paths = Some(chain.paths(call, paths)).filter(|paths| !paths.is_empty());
+            Ok(revert::Input { to, only, paths, dry_run, force, cwd, thread })
         };
         chain.answer.give("Reverting", &revert::TOOL, input, output::say)
     }

@@ -169,6 +169,7 @@ fn bad_input_is_refused_and_changes_nothing() {
         (json!({"to": 0, "paths": ["../r/a"]}), "not_allowed"),
         (json!({"to": 0, "paths": [project.sandbox.path("other")]}), "not_allowed"),
         (json!({"to": 0, "paths": [""]}), "invalid_argument"),
+        (json!({"to": 0, "paths": []}), "invalid_argument"),
         (json!({"to": 0, "paths": ["a", "--output=../out"]}), "not_found"),
     ] {
         project.refused("revert", arguments, code);

@@ -34,8 +34,7 @@ pub struct Input {
     #[schemars(with = "Option<NumberOrText>")]
     pub only: Option<String>,
     /// Files or folders, from the top.
-    #[serde(default)]
-    pub paths: Vec<String>,
+    pub paths: Option<Vec<String>>,
     #[serde(default)]
     pub dry_run: bool,
     /// Despite another branch, a merge, or another agent's overlap.
@@ -72,13 +71,17 @@ fn run(call: &Call, input: Input) -> Result<Output> {
         let hint = "`to` goes back to a checkpoint; `only` takes back one turn or step and keeps the rest";
         return Err(Error::invalid("give exactly one of `to` and `only`", hint));
     };
+    if input.paths.as_ref().is_some_and(Vec::is_empty) {
+        let hint = "name the files, or give [\".\"] for all of them";
+        return Err(Error::invalid("`paths` is empty, which could mean no file or every file", hint));
+    }
     let work_tree = WorkTree::open(&call.home, &call.certain_folder(input.cwd.as_deref())?)?;
     let (only, dry_run) = (input.only.is_some(), input.dry_run);
     let revert = Revert {
         thread: input.thread.as_ref().unwrap_or(&call.session.id),
         checkpoint,
         only,
-        paths: Paths::parse(work_tree.root(), &input.paths)?,
+        paths: Paths::parse(work_tree.root(), &input.paths.unwrap_or_default())?,
         dry_run,
         force: input.force,
     };
