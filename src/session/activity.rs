@@ -20,7 +20,8 @@ pub struct Activity {
     /// The id that the client gave the session, which `launch` may override.
     client_id: SessionId,
     pub process: Option<Process>,
-    /// The identity that the client's environment, or the flags of its server, ask for.
+    /// The identity that the client's environment, or the flags of its server, ask for, and the
+    /// folder of its first event.
     pub launch: Launch,
     /// The work trees that each unfinished agent has touched. The main agent's key is empty.
     pub agents: BTreeMap<String, BTreeSet<PathBuf>>,
@@ -81,7 +82,7 @@ impl Activity {
         let _lock = home.lock("live", path.parent().unwrap_or(&path))?;
         let same_client = |known: &Self| known.process.zip(process).is_some_and(|(then, now)| then.is(now));
         let activity = match Self::read(home, client_id).filter(same_client) {
-            Some(known) => Self { launch, ..known },
+            Some(known) => Self { launch: Launch { folder: known.launch.folder.clone(), ..launch }, ..known },
             None => Self {
                 client_id: client_id.clone(),
                 process,
@@ -182,6 +183,13 @@ pub fn users(home: &Home, worktree: &Path, caller: &Session) -> Vec<String> {
 pub fn working(home: &Home) -> BTreeSet<SessionId> {
     let busy = Activity::all(home).filter(|activity| !activity.agents.is_empty() && activity.is_alive());
     busy.map(|activity| activity.session_id().clone()).collect()
+}
+
+/// Where hooks first saw the session. Its agents may have changed folders since.
+pub(super) fn start_folder(home: &Home, session: &SessionId) -> Option<PathBuf> {
+    let activity =
+        Activity::all(home).find(|activity| activity.session_id() == session && activity.is_alive());
+    Some(activity?.launch.folder)
 }
 
 pub(super) fn sweep(home: &Home) {

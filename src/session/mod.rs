@@ -81,10 +81,10 @@ impl Session {
     fn first_record(&self, home: &Home) -> SessionRecord {
         let index = Index::load(home);
         let host = || {
+            let start = activity::start_folder(home, &self.id).unwrap_or_else(|| self.folder.clone());
             let mut live = index.history().filter(|tracked| tracked.is_live());
             let around = live.find(|tracked| {
-                self.folder.starts_with(&tracked.record.path)
-                    || tracked.workspace_path() == Some(&self.folder)
+                start.starts_with(&tracked.record.path) || tracked.workspace_path() == Some(&start)
             });
             Some(around?.owner.clone())
         };

@@ -40,6 +40,20 @@ fn records_reach_the_parent_and_its_parents() {
 }
 
 #[test]
+fn the_parent_is_decided_by_where_a_session_starts_not_by_where_it_goes() {
+    let (boss, worktree) = start();
+    for (session, from, to, prs) in
+        [("visitor", &boss.place, &worktree, 0), ("child", &worktree, &boss.place, 1)]
+    {
+        Agent::claude(from, session).send("SessionStart", json!({"source": "startup"}));
+        let moved = Agent::claude(to, session);
+        moved.prompt();
+        moved.report("gh pr create --fill", PR_URL);
+        assert_eq!(boss.ledger()["counts"]["prs"], prs, "{session}");
+    }
+}
+
+#[test]
 fn worktrees_that_a_client_or_agent_made_are_recorded_and_the_users_are_not() {
     let repo = Sandbox::new().repo("r");
     repo.sh("for w in .claude/worktrees/own ../entered ../users; do git worktree add -q $w; done");
