@@ -122,8 +122,10 @@ fn work_for_a_pr_is_not_pushed_to_its_base() {
     let scene = Scene::new();
     scene.repo.sh("echo 2 > a");
     let arguments = json!({"action": "commit_push_pr", "message": "x"});
-    let error = scene.repo.serve().refused("git_ship", arguments, "invalid_argument");
+    let error = scene.repo.serve().refused("git_ship", arguments.clone(), "invalid_argument");
     assert_contains(error, "main cannot be merged into itself; no step was done");
+    scene.repo.sh("git remote set-url origin ../hub/acme/widgets");
+    assert_contains(scene.repo.serve().refused("git_ship", arguments, "not_found"), "no step was done");
     assert_eq!(scene.repo.sh("git log --all --format=%s"), "i");
 }
 

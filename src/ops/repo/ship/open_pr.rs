@@ -51,8 +51,14 @@ impl Shipment<'_> {
 
     /// Work that was meant for review must not land on the base first. Other faults wait for their step.
     pub(super) fn refuse_pushing_the_base(&self) -> Result<()> {
-        let Ok(branch) = self.branch().and_then(|name| self.place.branch(&name)) else { return Ok(()) };
+        let Ok(name) = self.branch() else { return Ok(()) };
         let default = || Some(self.repository.branches().ok()?.default_name()?.to_owned());
+        let branch = match self.place.branch(&name) {
+            Ok(branch) => branch,
+            // The remote is not on GitHub, yet the push would work.
+            Err(error) if default().is_some_and(|base| base == name) => return Err(error),
+            Err(_) => return Ok(()),
+        };
         self.chosen_base(&branch)?.or_else(default).map_or(Ok(()), |base| refuse_itself(&branch, &base))
     }
 
