@@ -3,13 +3,14 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-/// The results keep the order of `items`.
+/// The results keep the order of `items`, but the work starts from the last. Listings have the
+/// newest worktree first, and git is slow to scan that one until its index has been refreshed.
 pub fn map<T: Sync, R: Send + Sync>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     let results: Vec<OnceLock<R>> = items.iter().map(|_| OnceLock::new()).collect();
     let next = AtomicUsize::new(0);
     let drain = || {
         let claims = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        for claim in claims.take_while(|&claim| claim < items.len()) {
+        for claim in claims.map_while(|taken| items.len().checked_sub(taken + 1)) {
             results[claim].get_or_init(|| work(&items[claim]));
         }
     };
