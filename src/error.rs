@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::Path;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -52,11 +53,13 @@ pub struct Error {
     pub code: Code,
     pub message: String,
     pub hint: String,
+    /// How long a rate limit has left.
+    pub lasts: Option<Duration>,
 }
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { code, message: message.into(), hint: hint.into() }
+        Self { code, message: message.into(), hint: hint.into(), lasts: None }
     }
 
     pub fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Self {
@@ -75,6 +78,11 @@ impl Error {
             _ => (Code::IoFailed, "check that path and try again"),
         };
         Self::new(code, format!("cannot {action} {}: {cause}", path.display()), hint)
+    }
+
+    /// Whether GitHub may answer the same request later.
+    pub fn is_passing(&self) -> bool {
+        matches!(self.code, Code::GithubFailed | Code::RateLimited)
     }
 
     pub fn with_hint(self, hint: impl Into<String>) -> Self {

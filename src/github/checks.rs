@@ -134,8 +134,11 @@ fn current(mut attempts: Vec<Attempt>) -> Vec<Check> {
         newest.insert((&attempt.check.name, attempt.origin()), attempt);
         newest_suites.insert(attempt.origin(), &attempt.suite);
     }
-    // A run that took over from a cancelled one may not have come to each of its jobs yet.
-    newest.retain(|(_, origin), one| !one.check.is_cancelled() || newest_suites[origin].id == one.suite.id);
+    // A run that took over from another may not have come to each of its jobs yet.
+    newest.retain(|(_, origin), one| {
+        let suite = newest_suites[origin];
+        suite.id == one.suite.id || (suite.status == DONE && !one.check.is_cancelled())
+    });
     let mut checks: Vec<Check> = newest.into_values().map(|attempt| attempt.check.clone()).collect();
     // A job that `needs` another has no check until that one has ended.
     let running = newest_suites.values().find(|suite| suite.workflow_run.is_some() && suite.status != DONE);

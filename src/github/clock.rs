@@ -69,6 +69,8 @@ impl Clock {
                     hiccups += 1;
                     error.message
                 }
+                // Until its reset, a look sends nothing.
+                Err(error) if error.lasts.is_some_and(|lasts| lasts < self.left()) => error.message,
                 Err(error) => return Err(error),
             };
             if self.left().is_zero() {

@@ -1,6 +1,7 @@
 //! Rate limits, kept in a file so that one process's refusal stops all the others too.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use bstr::ByteSlice;
 use jiff::fmt::rfc2822;
@@ -85,12 +86,13 @@ impl<'a> Quota<'a> {
 
     fn error(&self, until: Timestamp) -> Error {
         let Access { host, account, .. } = self.access;
-        let seconds = until.duration_since(Timestamp::now()).as_secs() + 1;
-        Error::new(
+        let seconds = until.duration_since(Timestamp::now()).as_secs().max(0).unsigned_abs() + 1;
+        let error = Error::new(
             Code::RateLimited,
             format!("the rate limit of {account} on {host} is used up until {until:.0}"),
             format!("call again in {seconds} s; until then nothing is sent"),
-        )
+        );
+        Error { lasts: Some(Duration::from_secs(seconds)), ..error }
     }
 }
 

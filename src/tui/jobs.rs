@@ -82,7 +82,7 @@ impl Job {
 
     pub fn run(self, call: &Call, scope: &Scope) -> Outcome {
         let is_removal = matches!(self, Self::Remove { force: false, .. });
-        self.attempt(call, scope).unwrap_or_else(|Error { code, message, hint }| {
+        self.attempt(call, scope).unwrap_or_else(|Error { code, message, hint, .. }| {
             let hint = match code {
                 Code::UncommittedChanges | Code::UnreachableCommits | Code::InUse if is_removal => {
                     "D saves its work first, and then removes it"

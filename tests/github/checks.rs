@@ -44,6 +44,19 @@ fn a_cancelled_run_counts_until_another_takes_over() {
 }
 
 #[test]
+fn an_older_runs_failure_does_not_count_while_a_newer_run_may_redo_it() {
+    let scene = Scene::new();
+    let older = [Check::new(1, "test", "SUCCESS"), Check::new(2, "deploy", "FAILURE")];
+    scene.edit_pr(|pr| pr.checks = older.into());
+    let pr = read_after(&scene, |pr| pr.checks.push(Check { run: 2, ..Check::new(3, "test", "QUEUED") }));
+    assert_eq!(pr["blocked_by"], json!(["checks_pending"]));
+    assert_eq!(
+        read_after(&scene, |pr| pr.checks[2].state = "SUCCESS")["blocked_by"],
+        json!(["checks_failed"])
+    );
+}
+
+#[test]
 fn a_workflow_between_two_jobs_is_not_green() {
     let pr = read_after(&Scene::new(), |pr| pr.jobs_to_come = true);
     assert_eq!(pr["status"]["checks"], json!({"passed": 1, "failed": 0, "pending": 1}));

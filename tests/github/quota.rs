@@ -51,6 +51,15 @@ fn a_limit_ends_at_its_reset_and_spares_the_other_budget() {
 }
 
 #[test]
+fn a_wait_outlasts_a_limit_that_ends_before_its_timeout() {
+    let scene = Scene::new();
+    let brief = || Twist::Instead(Reply::error(429, "Slow down").with("retry-after", 0));
+    scene.github.script("PrStatus", (0..5).map(|_| brief()));
+    let waited = scene.repo.call("s1", "git_pr_status", json!({"pr": 12, "wait": "checks", "timeout": 300}));
+    assert_eq!((&waited.json()["outcome"], scene.github.count("PrStatus")), (&json!("passed"), 6));
+}
+
+#[test]
 fn twenty_sessions_share_one_read_and_keep_it_through_a_limit() {
     let scene = Scene::new();
     for number in 1..=20 {

@@ -98,7 +98,7 @@ fn warnings(failures: Vec<(String, Error)>) -> Vec<String> {
     for (subject, error) in failures {
         causes.entry(error.message.clone()).or_insert((Vec::new(), error)).0.push(subject);
     }
-    let warning = |(subjects, Error { code, message, hint })| {
+    let warning = |(subjects, Error { code, message, hint, .. })| {
         format!("{} not refreshed ({code}): {message}; {hint}", text::list(subjects, 3))
     };
     causes.into_values().map(warning).collect()

@@ -104,7 +104,7 @@ fn run(call: &Call, input: Input) -> Result<Output> {
     }
     let timed_out = match waited {
         // Already among the errors of the PRs that it befell.
-        Some(Err(error)) if error.code == Code::GithubFailed => Some(false),
+        Some(Err(error)) if error.is_passing() => Some(false),
         waited => waited.transpose()?.map(|ended| !ended),
     };
     Ok(report(call, &watches, input.wait, timed_out))
@@ -123,7 +123,7 @@ fn report(call: &Call, watches: &[Watch], wait: Option<Wait>, timed_out: Option<
             }
             prs.push(pr);
         }
-        if let Some(Error { code, message, hint }) = &watch.error {
+        if let Some(Error { code, message, hint, .. }) = &watch.error {
             errors.push(Unread {
                 key: watch.asked.clone(),
                 code: *code,

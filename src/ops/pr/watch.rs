@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::pushes::Pushes;
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use crate::github::reading::Reading;
 use crate::ledger::pr::{Checks, PrState, PrStatus, Review};
 use crate::pr_key::PrKey;
@@ -92,10 +92,10 @@ impl Watch {
         })
     }
 
-    /// An error other than a hiccup would only repeat itself.
+    /// An error other than a hiccup or a rate limit would only repeat itself.
     pub fn is_awaited(&self, wait: Wait) -> bool {
         let open = self.outcome(wait).is_none_or(Outcome::is_open);
-        open && self.error.as_ref().is_none_or(|error| error.code == Code::GithubFailed)
+        open && self.error.as_ref().is_none_or(Error::is_passing)
     }
 
     pub fn progress(&self, wait: Wait) -> String {
