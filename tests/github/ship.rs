@@ -126,6 +126,9 @@ fn work_for_a_pr_is_not_pushed_to_its_base() {
     assert_contains(error, "main cannot be merged into itself; no step was done");
     scene.repo.sh("git remote set-url origin ../hub/acme/widgets");
     assert_contains(scene.repo.serve().refused("git_ship", arguments, "not_found"), "no step was done");
+    scene.repo.sh("git switch -qc develop");
+    let arguments = json!({"action": "commit_push_pr", "message": "x", "base": "develop"});
+    assert_contains(scene.repo.serve().refused("git_ship", arguments, "not_found"), "no step was done");
     assert_eq!(scene.repo.sh("git log --all --format=%s"), "i");
 }
 

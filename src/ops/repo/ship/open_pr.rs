@@ -56,8 +56,11 @@ impl Shipment<'_> {
         let branch = match self.place.branch(&name) {
             Ok(branch) => branch,
             // The remote is not on GitHub, yet the push would work.
-            Err(error) if default().is_some_and(|base| base == name) => return Err(error),
-            Err(_) => return Ok(()),
+            Err(error) => {
+                let typed = self.input.base.as_ref().map(|base| base.as_str().trim().to_owned());
+                let is_itself = |base: String| base.strip_prefix("origin/").unwrap_or(&base) == name;
+                return if typed.or_else(default).is_some_and(is_itself) { Err(error) } else { Ok(()) };
+            }
         };
         self.chosen_base(&branch)?.or_else(default).map_or(Ok(()), |base| refuse_itself(&branch, &base))
     }
