@@ -4,11 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 use crate::system::Cancel;
 
 /// A wait outlasts this many failed polls in a row.
 const HICCUPS: u32 = 3;
+/// Seconds between looks at whether a rate limit has ended.
+const LIMIT_PAUSE: u64 = 5;
 
 /// Clones share one time.
 #[derive(Clone)]
@@ -48,6 +50,21 @@ impl Clock {
         self.cancel.check()
     }
 
+    /// A read that a wait depends on, repeated after a rate limit that ends in time.
+    pub fn patiently<T>(&self, progress: &dyn Fn(&str), read: impl Fn() -> Result<T>) -> Result<T> {
+        loop {
+            match read() {
+                Err(error) if self.outlasts(&error) => progress(&error.message),
+                outcome => return outcome,
+            }
+            self.pause(LIMIT_PAUSE)?;
+        }
+    }
+
+    fn outlasts(&self, error: &Error) -> bool {
+        self.limit.is_some() && error.lasts.is_some_and(|lasts| lasts < self.left())
+    }
+
     /// Looks at once, after each pause (the last repeats) and at the limit. False if time ran out.
     ///
     /// `look` gives what it is still waiting for, or `None` when the wait is over.
@@ -70,7 +87,7 @@ impl Clock {
                     error.message
                 }
                 // Until its reset, a look sends nothing.
-                Err(error) if error.lasts.is_some_and(|lasts| lasts < self.left()) => error.message,
+                Err(error) if self.outlasts(&error) => error.message,
                 Err(error) => return Err(error),
             };
             if self.left().is_zero() {

@@ -57,6 +57,11 @@ fn a_wait_outlasts_a_limit_that_ends_before_its_timeout() {
     scene.github.script("PrStatus", (0..5).map(|_| brief()));
     let waited = scene.repo.call("s1", "git_pr_status", json!({"pr": 12, "wait": "checks", "timeout": 300}));
     assert_eq!((&waited.json()["outcome"], scene.github.count("PrStatus")), (&json!("passed"), 6));
+    scene.github.script("BranchPrs", [brief()]);
+    scene.repo.call("s1", "git_pr_status", json!({"pr": "branch-12", "wait": "checks"})).ok();
+    assert_eq!(scene.github.count("BranchPrs"), 2);
+    scene.github.script("/runs/404", [brief()]);
+    scene.repo.call("s1", "ci_watch", json!({"run_id": 404})).refused("not_found");
 }
 
 #[test]
