@@ -112,7 +112,7 @@ impl WorkTree {
     }
 
     fn extend(&self, author: &Author, capture: &Capture, cancel: &Cancel) -> Result<Captured> {
-        let chain = self.chain_to_write(capture.thread.as_ref().unwrap_or(&author.session))?;
+        let chain = self.chain(capture.thread.as_ref().unwrap_or(&author.session))?;
         let depth = if capture.kind == Kind::Step { Depth::Watched } else { Depth::Full };
         let now = self.scan(depth, &capture.globs, cancel)?;
         let began = capture.began.map(|began| chain.find(Selector::Id(began.id))).transpose()?.flatten();

@@ -160,11 +160,14 @@ impl<'a> Chain<'a> {
         Ok(stored)
     }
 
+    pub fn references(&self) -> impl Iterator<Item = (String, Oid)> {
+        let ends = [(STEPS, self.steps), (SYNCED, self.synced)];
+        ends.into_iter().filter_map(|(end, oid)| Some((format!("{}/{end}", self.name), oid?)))
+    }
+
     /// Deletes the refs, unless they have moved since the chain was loaded.
     pub fn delete(&self) -> Result<()> {
-        let ends = [(STEPS, self.steps), (SYNCED, self.synced)];
-        let mut held = ends.into_iter().filter_map(|(end, oid)| Some((format!("{}/{end}", self.name), oid?)));
-        held.try_for_each(|(name, oid)| self.store.delete_reference(&name, oid))
+        self.references().try_for_each(|(name, oid)| self.store.delete_reference(&name, oid))
     }
 
     /// The objects of `newest`, and of the steps since the last synced checkpoint.

@@ -23,6 +23,8 @@ use crate::system::files;
 #[derive(Debug, Default, Serialize)]
 pub struct Holdings {
     pub repo: PathBuf,
+    /// Kept in the home folder, from while `repo` was no repository.
+    pub outside_git: bool,
     pub threads: usize,
     pub checkpoints: usize,
     /// On disk, beyond the commits that they were taken on.
@@ -47,7 +49,8 @@ pub fn collect(home: &Home, folder: &Path, dry_run: bool) -> Result<Vec<Holdings
         if settings.allow_folder(&repo).is_err() {
             continue;
         }
-        let (store, mut holdings) = (Store::open(&repository), Holdings { repo, ..Holdings::default() });
+        let (store, mut holdings) =
+            (Store::open(&repository), Holdings { repo, outside_git: is_private, ..Holdings::default() });
         let swept = sweep
             .run(&store, &mut holdings)
             .and_then(|()| if is_private && !dry_run { store.compact() } else { Ok(()) });

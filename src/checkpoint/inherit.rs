@@ -2,31 +2,42 @@
 //!
 //! The private repository stays as it is, in case the new one is deleted again.
 
+use jiff::Timestamp;
+
 use super::WorkTree;
 use super::chain::{self, Chain};
 use super::work_tree::private;
-use crate::error::Result;
+use crate::error::{IoContext, Result};
 use crate::git::objects::Store;
-use crate::ledger::SessionId;
+use crate::system::files;
+
+/// In the git directory, so that refs which the user deletes stay deleted.
+const DONE: &str = "worktally-inherited";
 
 impl WorkTree {
-    /// The thread's chain, for a caller that holds the lock.
-    pub(super) fn chain_to_write(&self, thread: &SessionId) -> Result<Chain<'_>> {
-        let chain = self.chain(thread)?;
-        let earlier = || private(&self.home, self.root()).repository;
-        let is_main = !self.checkout.is_private() && !self.checkout.repository.is_linked_worktree();
-        if chain.tip.is_some() || !is_main || !earlier().git_dir.is_dir() {
-            return Ok(chain);
+    pub(super) fn inherit(&self) -> Result<()> {
+        let (repository, earlier) = (&self.checkout.repository, private(&self.home, self.root()).repository);
+        let done = repository.git_dir.join(DONE);
+        if self.checkout.is_private() || repository.is_linked_worktree() {
+            return Ok(());
         }
-        // A sha256 repository cannot take them, and must still get checkpoints of its own.
-        if let Err(error) = self.inherit(&Store::open(&earlier())) {
-            tracing::warn!("the checkpoints from before `git init` stay behind: {}", error.message);
+        if !earlier.git_dir.is_dir() || done.exists() {
+            return Ok(());
         }
-        self.chain(thread)
-    }
-
-    fn inherit(&self, earlier: &Store) -> Result<()> {
-        let missing = &chain::names(earlier)? - &chain::names(&self.store)?;
-        if missing.is_empty() { Ok(()) } else { self.store.copy_references(earlier, &missing) }
+        let _lock = self.home.lock("inherit", self.root())?;
+        let born = self.root().metadata().and_then(|folder| folder.created()).cannot("date", self.root())?;
+        let (born, earlier) = (Timestamp::try_from(born).unwrap_or(Timestamp::MAX), Store::open(&earlier));
+        let mut references = Vec::new();
+        for name in &chain::names(&earlier)? - &chain::names(&self.store)? {
+            let chain = Chain::load(&earlier, name)?;
+            // An older one is of another folder at this path, whose files must not enter this project.
+            if chain.tip.as_ref().is_some_and(|tip| tip.note.at >= born) {
+                references.extend(chain.references());
+            }
+        }
+        if !references.is_empty() {
+            self.store.copy_references(&earlier, &references)?;
+        }
+        files::open_append(&done).map(drop)
     }
 }

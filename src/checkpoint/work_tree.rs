@@ -170,7 +170,12 @@ impl WorkTree {
                 None => started(),
             },
         };
-        checkout.map(|checkout| Self::of(home, checkout)).transpose()
+        let found = checkout.map(|checkout| Self::of(home, checkout)).transpose()?;
+        // A sha256 repository cannot take them, and must still get checkpoints of its own.
+        if let Some(Err(error)) = found.as_ref().map(Self::inherit) {
+            tracing::warn!("the checkpoints from before `git init` stay behind: {}", error.message);
+        }
+        Ok(found)
     }
 
     fn of(home: &Home, checkout: Checkout) -> Result<Self> {

@@ -68,7 +68,8 @@ impl Args {
             let Holdings { repo, threads, checkpoints, bytes, removed_worktrees, .. } = holdings;
             let (checkpoints, threads) =
                 (text::count(*checkpoints, "checkpoint"), text::count(*threads, "thread"));
-            lines.push(format!("{}: {checkpoints} in {threads}, {}", repo.display(), ByteSize(*bytes)));
+            let kind = if holdings.outside_git { " (outside git)" } else { "" };
+            lines.push(format!("{}{kind}: {checkpoints} in {threads}, {}", repo.display(), ByteSize(*bytes)));
             if *removed_worktrees > 0 {
                 lines.push(format!(
                     "  holds the files of {}",

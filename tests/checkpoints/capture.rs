@@ -183,50 +183,6 @@ fn an_unreadable_file_is_not_taken_for_deleted() {
 }
 
 #[test]
-fn a_folder_outside_git_gets_a_private_repository() {
-    let mut project = Project::at(Sandbox::new().folder("plain"));
-    project.refused("list", json!({}), "not_a_repository");
-    let turn = project.turn("mkdir d; echo 1 > d/f; echo '*.tmp' > .gitignore");
-    assert_eq!((&turn["branch"], &turn["stats"]["files"]), (&json!(null), &json!(2)));
-    project.sh("echo 2 > d/f; echo t > x.tmp; echo n > new");
-    assert_eq!(project.call("diff", json!({"from": 0, "cwd": "d"}))["summary"], "2 files, +2 −1");
-    assert_eq!(each(&project.call("list", json!({"path": "d"}))["checkpoints"], "id"), ["turn/0"]);
-    project.revert_after("");
-    assert_eq!(project.sh("cat d/f; LC_ALL=C ls -A"), "1\n.gitignore\nd\nx.tmp");
-    for cwd in ["/", "~"] {
-        project.refused("capture", json!({"cwd": cwd}), "not_allowed");
-    }
-    project.refused("capture", json!({"cwd": "missing"}), "not_a_repository");
-}
-
-#[test]
-fn checkpoints_outlast_git_init_and_its_undoing() {
-    for (first, arguments) in
-        [("capture", json!({"kind": "step"})), ("revert", json!({"to": 0, "force": true}))]
-    {
-        let mut project = Project::at(Sandbox::new().folder("plain"));
-        project.turn("echo 1 > f");
-        project.step("echo 2 > f");
-        project.call("capture", json!({"thread": "other"}));
-        project.sh("git init -q; echo 3 > f");
-        project.call(first, arguments);
-        assert_eq!(project.turn("")["checkpoint"]["id"], "turn/1");
-        assert_eq!(project.call("show", json!({"at": 0, "thread": "other", "path": "f"}))["content"], "2\n");
-        project.call("revert", json!({"to": "step/0", "force": true}));
-        assert_eq!(project.sh("git fsck --no-dangling 2>/dev/null; cat f"), "2");
-        project.revert_after("rm -rf .git");
-        assert_eq!(project.read("f"), "1\n");
-    }
-}
-
-#[test]
-fn a_sha256_repository_starts_anew_in_a_folder_that_had_checkpoints() {
-    let mut project = Project::at(Sandbox::new().folder("plain"));
-    project.turn("echo 1 > f");
-    assert_eq!(project.turn("git init -q --object-format=sha256")["checkpoint"]["id"], "turn/0");
-}
-
-#[test]
 fn folders_outside_the_allowed_roots_are_refused() {
     let mut project = Project::new("git init -q ../other; ln -s ../other l; mkdir ../plain");
     project.sandbox.configure(&format!("allowed_roots = [{:?}]", project.path));

@@ -5,6 +5,7 @@ mod crashes;
 mod diff;
 mod history;
 mod only;
+mod outside_git;
 mod properties;
 mod repositories;
 mod revert;

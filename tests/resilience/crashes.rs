@@ -142,6 +142,17 @@ fn during_remove() {
 }
 
 #[test]
+fn a_lock_that_a_killed_git_left_on_our_ref_stops_no_removal() {
+    let repo = Sandbox::new().repo("r");
+    let mut server = repo.serve();
+    let tree = repo.sandbox.at(&server.call("git_worktree_create", json!({"branch": "f"}))["cwd"]);
+    let held = format!("refs/worktally/held/{}", tree.sh("git rev-parse HEAD"));
+    repo.sh(&format!("mkdir -p .git/refs/worktally/held; touch .git/{held}.lock"));
+    server.call("git_worktree_remove", json!({"path": tree.path}));
+    assert_eq!(repo.sh("git for-each-ref --format='%(refname)' refs/worktally/held"), held);
+}
+
+#[test]
 fn during_revive() {
     survives("revive", |round| {
         let mut server = round.repo.serve();

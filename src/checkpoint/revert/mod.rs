@@ -100,7 +100,7 @@ impl WorkTree {
         revert: &Revert<'_>,
         cancel: &Cancel,
     ) -> Result<(Goal, Plan, Snapshot, Option<CheckpointId>)> {
-        let goal = self.goal(&self.chain_to_write(revert.thread)?, revert)?;
+        let goal = self.goal(&self.chain(revert.thread)?, revert)?;
         let mut now = self.with_created(self.snapshot(cancel)?, &goal.guards.created)?;
         self.require_paths(&revert.paths, &[&goal.then, &now, &goal.named.snapshot(&self.store)?])?;
         let mut plan = self.plan(&goal, revert, &now, cancel)?;

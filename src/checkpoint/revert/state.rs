@@ -16,6 +16,8 @@ impl WorkTree {
         };
         let (problem, way) = if let Some(operation) = self.checkout.operation() {
             (format!("a {operation} is under way"), "finish or abort it first")
+        } else if now.is_some() && named.note.branch.is_none() && named.note.head.is_none() {
+            (format!("{id} was taken before this folder became a repository"), "look at its diff first")
         } else if !is_here(named)? {
             let (then, now) = (place(&named.note.branch), place(&now));
             (format!("{id} was taken on {then}, and this is {now}"), "switch back first")

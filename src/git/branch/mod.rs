@@ -14,6 +14,7 @@ pub use self::name::BranchName;
 pub use self::trial::Trial;
 use super::Repository;
 use crate::error::Result;
+use crate::git::files::Stamp;
 
 pub const LOCAL: &str = "refs/heads/";
 pub const REMOTE: &str = "refs/remotes/";
@@ -110,12 +111,27 @@ impl Repository {
         self.git().args(["update-ref", "-d", &format!("{LOCAL}{name}"), tip]).run().map(drop)
     }
 
-    /// Keeps commits from garbage collection, for good.
+    /// Keeps commits from garbage collection, for good. Callers take turns.
     pub fn hold(&self, commits: &[String]) -> Result<()> {
+        let name = |commit: &String| format!("refs/worktally/held/{commit}");
+        self.clear_stale_locks(commits.iter().map(name));
         let updates: String =
-            commits.iter().map(|commit| format!("update refs/worktally/held/{commit} {commit}\n")).collect();
+            commits.iter().map(|commit| format!("update {} {commit}\n", name(commit))).collect();
         // A reference-transaction hook could veto the refs.
         let settings = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsync=reference"];
         self.git().args(settings).args(["update-ref", "--stdin"]).input(updates).run().map(drop)
+    }
+
+    /// Deletes the locks that a killed git left on these refs, which must be ours.
+    pub(super) fn clear_stale_locks(&self, names: impl IntoIterator<Item = impl AsRef<str>>) {
+        let locks = names.into_iter().map(|name| self.common_dir.join(format!("{}.lock", name.as_ref())));
+        let found: Vec<_> = locks.filter_map(|lock| Some((Stamp::at(&lock)?, lock))).collect();
+        if !found.is_empty() {
+            // `git pack-refs` holds a ref's lock too, but only for an instant.
+            std::thread::sleep(std::time::Duration::from_millis(200));
+        }
+        for (_, lock) in found.into_iter().filter(|(stamp, lock)| Stamp::at(lock) == Some(*stamp)) {
+            let _ = std::fs::remove_file(lock);
+        }
     }
 }

@@ -121,12 +121,7 @@ impl Store {
 
     /// Moves one of our refs if it is still at `old`. The caller holds the work tree's lock.
     pub fn swap(&self, name: &str, old: Option<Oid>, new: Oid, durability: Durability) -> Result<()> {
-        // `git pack-refs` holds a ref's lock for an instant. One that stays was left by a kill.
-        let lock = self.repository.common_dir.join(format!("{name}.lock"));
-        if lock.exists() {
-            std::thread::sleep(std::time::Duration::from_millis(200));
-            let _ = std::fs::remove_file(lock);
-        }
+        self.repository.clear_stale_locks([name]);
         self.backend.swap(name, old, new, durability)
     }
 

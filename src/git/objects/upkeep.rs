@@ -21,11 +21,14 @@ impl Store {
         Ok(listing.lines().filter_map(parse).collect())
     }
 
-    /// Copies the refs below `prefixes` with their objects, all or none.
-    pub fn copy_references(&self, source: &Self, prefixes: &BTreeSet<String>) -> Result<()> {
-        let refspecs: String = prefixes.iter().map(|prefix| format!("{prefix}/*:{prefix}/*\n")).collect();
+    /// Copies refs with their objects, all or none.
+    pub fn copy_references(&self, source: &Self, references: &[(String, Oid)]) -> Result<()> {
+        self.repository.clear_stale_locks(references.iter().map(|(name, _)| name));
+        // By id, which protocol 2 serves even where `transfer.hideRefs` hides our refs.
+        let refspecs: String = references.iter().map(|(name, oid)| format!("{oid}:{name}\n")).collect();
+        let settings = ["protocol.version=2", "protocol.file.allow=always", "core.fsync=committed,reference"];
         self.git()
-            .args(["-c", "protocol.file.allow=always", "-c", "core.fsync=committed,reference"])
+            .args(settings.into_iter().flat_map(|setting| ["-c", setting]))
             .args(["fetch", "--quiet", "--atomic", "--stdin", "--no-tags", "--no-write-fetch-head"])
             .args(["--no-auto-maintenance", "--no-recurse-submodules", "--"])
             .arg(&source.repository.git_dir)
@@ -36,6 +39,7 @@ impl Store {
 
     /// Deletes a ref if it is still at `old`.
     pub fn delete_reference(&self, name: &str, old: Oid) -> Result<()> {
+        self.repository.clear_stale_locks([name]);
         self.git().args(["update-ref", "-d", name, &old.to_string()]).run().map(drop)
     }
 

@@ -82,7 +82,7 @@ pub(super) fn remove_locked(actor: Actor, root: &Path, force: bool, lock: &Lock)
     if worktree.root.is_none() && !contents.changed.is_empty() {
         contents.holds.push(worktree.commit_index()?);
     }
-    worktree.hold(&contents.holds)?;
+    home.lock("held", &worktree.common_dir).and_then(|_lock| worktree.hold(&contents.holds))?;
     actor.cancel.check()?;
     let tidy = root.ancestors().nth(2) == Some(&settings.worktree.root);
     let clearing = Clearing::plan(home, root, &worktree, &contents, since, tidy);
