@@ -80,6 +80,11 @@ impl Git {
         self
     }
 
+    /// `NAME=VALUE` for this run only. Goes before the subcommand.
+    pub fn settings<'a>(self, settings: impl IntoIterator<Item = &'a str>) -> Self {
+        self.args(settings.into_iter().flat_map(|setting| ["-c", setting]))
+    }
+
     pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
         self.command.env(name, value);
         self

@@ -65,8 +65,7 @@ impl Status {
         ];
         // A repository that came from a Mac would have `Notes` hide behind a tracked `notes`.
         let tells_case = (!root.join(".GIT").exists()).then_some("core.ignoreCase=false");
-        let git =
-            Git::at(root).args(distrust.into_iter().chain(tells_case).flat_map(|setting| ["-c", setting]));
+        let git = Git::at(root).settings(distrust.into_iter().chain(tells_case));
         let mut git = status(git)
             .args(["--no-ahead-behind", "--ignored=matching", "--ignore-submodules=none"])
             .until(cancel);

@@ -54,7 +54,7 @@ impl Checkout {
         let git = || {
             through(self.git_in(scratch), filter)
                 .args(["-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false"])
-                .args(WHOLE_LFS.iter().filter(|_| filter == lfs::FILTER).flat_map(|setting| ["-c", setting]))
+                .settings(WHOLE_LFS.iter().copied().filter(|_| filter == lfs::FILTER))
                 .env("GIT_LFS_SKIP_SMUDGE", "0")
                 .env("GIT_INDEX_FILE", scratch.join(".git-index"))
                 .until(cancel)

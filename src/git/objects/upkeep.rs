@@ -26,9 +26,8 @@ impl Store {
         self.repository.clear_stale_locks(references.iter().map(|(name, _)| name));
         // By id, which protocol 2 serves even where `transfer.hideRefs` hides our refs.
         let refspecs: String = references.iter().map(|(name, oid)| format!("{oid}:{name}\n")).collect();
-        let settings = ["protocol.version=2", "protocol.file.allow=always", "core.fsync=committed,reference"];
         self.git()
-            .args(settings.into_iter().flat_map(|setting| ["-c", setting]))
+            .settings(["protocol.version=2", "protocol.file.allow=always", "core.fsync=committed,reference"])
             .args(["fetch", "--quiet", "--atomic", "--stdin", "--no-tags", "--no-write-fetch-head"])
             .args(["--no-auto-maintenance", "--no-recurse-submodules", "--"])
             .arg(&source.repository.git_dir)

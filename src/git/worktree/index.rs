@@ -101,8 +101,7 @@ impl Repository {
                 "core.fsmonitor=false",
                 "index.sparse=false",
             ];
-            let git = self.git().env("GIT_INDEX_FILE", scratch.path().join("index"));
-            git.args(plain.into_iter().flat_map(|setting| ["-c", setting]))
+            self.git().env("GIT_INDEX_FILE", scratch.path().join("index")).settings(plain)
         };
         git().args(["update-index", "-z", "--index-info"]).input(entries).run()?;
         Ok(paths(&git().args(["ls-files", "-z", "--modified", "--deduplicate"]).run()?))
