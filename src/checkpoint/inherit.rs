@@ -8,11 +8,21 @@ use super::WorkTree;
 use super::chain::{self, Chain};
 use super::work_tree::private;
 use crate::error::{IoContext, Result};
-use crate::git::objects::Store;
+use crate::git::Repository;
+use crate::git::objects::{Oid, Store};
+use crate::ledger::checkpoint::CheckpointRecord;
 use crate::system::files;
 
 /// In the git directory, so that refs which the user deletes stay deleted.
 const DONE: &str = "worktally-inherited";
+
+/// The repository that a folder with a private one has since become, if it has this checkpoint.
+pub(super) fn heir(record: &CheckpointRecord) -> Option<Repository> {
+    // Most such folders never become one, and need no run of git.
+    record.root.join(".git").symlink_metadata().ok()?;
+    let repository = Repository::open(&record.root).ok()?;
+    Store::open(&repository).has(Oid::from_hex(&record.commit)?).ok()?.then_some(repository)
+}
 
 impl WorkTree {
     pub(super) fn inherit(&self) -> Result<()> {

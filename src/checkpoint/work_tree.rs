@@ -8,12 +8,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use walkdir::WalkDir;
 
-use super::Globs;
 use super::scan::Scanner;
+use super::{Globs, inherit};
 use crate::error::{Code, Error, Result};
 use crate::git::Repository;
 use crate::git::files::{Checkout, Stamp};
-use crate::git::objects::{Oid, Store};
+use crate::git::objects::Store;
 use crate::ledger::checkpoint::CheckpointRecord;
 use crate::settings::{Auto, CheckpointSettings, Home, Settings};
 use crate::system::files;
@@ -85,18 +85,12 @@ impl WorkTree {
 
     /// The work tree of a ledger's record, only to read its checkpoints: its folder may be gone.
     pub fn recorded(home: &Home, record: &CheckpointRecord) -> Result<Self> {
-        let earlier = private(home, &record.root);
-        let was_outside_git = record.repo == record.root && earlier.repository.git_dir.is_dir();
-        let holds_it = |repository: &Repository| {
-            Oid::from_hex(&record.commit).is_some_and(|oid| Store::open(repository).has(oid).unwrap_or(false))
-        };
-        let checkout = match Repository::open(&record.repo) {
-            Ok(repository) if !was_outside_git || holds_it(&repository) => {
-                Checkout { root: record.root.clone(), repository }
-            }
-            Err(error) if !was_outside_git => return Err(error),
-            _ => earlier,
-        };
+        let mut checkout = private(home, &record.root);
+        if record.repo != record.root || !checkout.repository.git_dir.is_dir() {
+            checkout.repository = Repository::open(&record.repo)?;
+        } else if let Some(heir) = inherit::heir(record) {
+            checkout.repository = heir;
+        }
         let settings = Settings::user(home)?;
         settings.allow_folder(&record.repo)?;
         let store = Store::open(&checkout.repository).into();

@@ -170,3 +170,18 @@ fn the_filter_finds_a_session_by_its_pr_or_branch() {
         );
     }
 }
+
+#[test]
+fn a_plain_folders_timeline_goes_on_after_git_init() {
+    let folder = Sandbox::new().folder("plain");
+    let dashboard = Dashboard::start(&folder.sandbox);
+    let capture = |label| folder.call("s", "git_checkpoint_capture", json!({"label": label})).json();
+    let shows = |label| eventually(label, || dashboard.get("/session", "id=s").contains(label));
+    capture("outside-git");
+    shows("outside-git");
+    folder.sh("git init -q");
+    shows("outside-git");
+    capture("inside-git");
+    shows("inside-git");
+    shows("outside-git");
+}
